@@ -1,0 +1,206 @@
+"""The pipeline's entry points."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from limbtrack.core.errors import LimbtrackError
+from limbtrack.core.files import files_in, require_file, short_names
+from limbtrack.core.poses import Poses, Source
+from limbtrack.core.threads import ahead
+from limbtrack.core.tracks import Tracks, VideoInfo, check_rate
+from limbtrack.grouping import top_down
+from limbtrack.models.model import Model, as_model
+from limbtrack.tracking import offline, tracklets
+from limbtrack.tracking.follower import KEY_FRAME_INTERVAL
+from limbtrack.tracking.online import Tracker
+from limbtrack.video.images import IMAGE_SUFFIXES, read_image
+from limbtrack.video.picture import Picture
+from limbtrack.video.reader import VIDEO_SUFFIXES, Frame, Video, camera_frames
+
+Location = str | PathLike[str]
+Progress = Callable[[int, int], None]  # called with the work done and the work in all
+METHODS = ("auto",)
+_PHOTO_CONFIDENCE = 0.45
+
+
+def track(
+    video: Location,
+    *,
+    model: Model | Location | None = None,
+    method: str = "auto",
+    people: int | None = None,
+    smooth: float = offline.SMOOTHING_HZ,
+    every_frame: bool = False,
+    fps: float | None = None,
+    device: str = "cpu",
+    progress: Progress = lambda done, total: None,
+) -> Tracks:
+    """Everybody's skeleton in a video file, or in a folder of numbered frames.
+
+    `people` is a known head count, `smooth` the joints' cut-off in Hz (0 for none), and `fps`
+    replaces the video's own time base. `every_frame` runs both networks on every frame.
+    """
+    _check_settings(method, people, smooth)
+    footage = Video(Path(video), fps)
+    loaded = as_model(model, device)
+    pieces = tracklets.from_video(
+        loaded, footage, every_frame, lambda done: progress(done, max(done, footage.frame_count))
+    )
+    carry = 0.0 if every_frame else KEY_FRAME_INTERVAL
+    poses = offline.finish(pieces, people=people, smooth=smooth, carry=carry)
+    if footage.damage:
+        warnings.warn(f"{video}: the video is damaged: {footage.damage}", stacklevel=2)
+    settings = {"people": people, "smooth": smooth, "every_frame": every_frame, "fps": fps}
+    return Tracks.collect(
+        poses.without_joints_below(top_down.MIN_JOINT_SCORE),
+        footage.info,
+        {"model": loaded.name, "settings": {"method": method, **settings}},
+    )
+
+
+def stream(
+    source: int | Location,
+    *,
+    model: Model | Location | None = None,
+    every_frame: bool = False,
+    device: str = "cpu",
+) -> Generator[Poses, None, None]:
+    """Each frame's poses as it arrives, from a camera's number, a URL or a file.
+
+    A camera or URL that is faster than its consumer has its stale frames dropped.
+    """
+    if isinstance(source, int):
+        live, frames = True, camera_frames(source)
+    else:
+        live = "://" in str(source)
+        frames = iter(Video(str(source) if live else Path(source)))
+        live = live and not str(source).lower().split("?")[0].endswith(tuple(VIDEO_SUFFIXES))
+    tracker = Tracker(model, device=device, every_frame=every_frame)
+    return (tracker.follow(frame) for frame in ahead(frames, 1 if live else 4, drop_stale=live))
+
+
+def pose(
+    images: Location | Iterable[Location] | np.ndarray,
+    *,
+    model: Model | Location | None = None,
+    method: str = "auto",
+    keep_doubtful: bool = False,
+    device: str = "cpu",
+    progress: Progress = lambda done, total: None,
+) -> Tracks:
+    """Everybody's skeleton in photos: files, folders of them, or one RGB array.
+
+    Each photo is a frame, named in `video.images`, and each pose has an id of its own.
+    `keep_doubtful` keeps low-scoring people and joints, as measuring AP needs.
+    """
+    _check_settings(method)
+    paths = [] if isinstance(images, np.ndarray) else image_paths(images)
+    pictures = (
+        [Picture(images)]
+        if isinstance(images, np.ndarray)
+        else (Picture(read_image(p)) for p in paths)
+    )
+    loaded = as_model(model, device)
+    found = []
+    detected = ((picture, loaded.detect(picture)) for picture in ahead(pictures, 2))
+    for number, (picture, detections) in enumerate(ahead(detected, 2)):
+        poses = top_down.find_poses(
+            loaded, picture, detections, 0.02 if keep_doubtful else _PHOTO_CONFIDENCE
+        )
+        found.append(poses.taken_at(number, 0.0))
+        progress(number + 1, max(len(paths), 1))
+    poses = Poses.concatenate(loaded.skeleton, found)
+    poses = replace(poses, track_ids=np.arange(len(poses)))
+    return Tracks.collect(
+        poses if keep_doubtful else poses.without_joints_below(top_down.MIN_JOINT_SCORE),
+        VideoInfo(frame_count=len(found), images=short_names(paths)),
+        {"model": loaded.name, "settings": {"method": method, "keep_doubtful": keep_doubtful}},
+    )
+
+
+def image_paths(images: Location | Iterable[Location]) -> list[Path]:
+    paths = []
+    for path in map(Path, [images] if isinstance(images, str | PathLike) else images):
+        inside = files_in(path, IMAGE_SUFFIXES, recursive=True) if path.is_dir() else [path]
+        if not inside:
+            raise LimbtrackError(f"{path}: the folder holds no pictures")
+        require_file(inside[0])
+        paths += inside
+    return paths
+
+
+def link(
+    detections: Poses | Location,
+    *,
+    fps: float | None = None,
+    video: Location | None = None,
+    people: int | None = None,
+    smooth: float = offline.SMOOTHING_HZ,
+    progress: Progress = lambda done, total: None,
+) -> Tracks:
+    """Give identities to another tool's boxes or poses. Any ids that they have are ignored.
+
+    The `video` adds appearance and camera movement. Without it, the times come from `fps`, from
+    the detections themselves, or from a `seqinfo.ini` beside a MOT file.
+    """
+    from limbtrack import formats
+
+    _check_settings(people=people, smooth=smooth)
+    name = "the detections" if isinstance(detections, Poses) else str(detections)
+    found = detections if isinstance(detections, Poses) else formats.load(detections, fps=fps)
+    info = found.video if isinstance(found, Tracks) else VideoInfo()
+    found = found[(found.sources != Source.FILLED) & np.isfinite(found.boxes).all(axis=1)]
+    found = replace(found, confidence=_as_probabilities(found.confidence))
+    if video is not None:
+        footage = Video(Path(video), fps)
+        pieces = tracklets.from_detections(found, _reported(footage, progress))
+        info = footage.info
+        if found.frames.max(initial=0) >= info.frame_count:
+            raise LimbtrackError(
+                f"{name}: has {found.frames.max() + 1} frames, but {video} has {info.frame_count}"
+            )
+    else:
+        if fps is not None:
+            check_rate(fps, name)
+            found, info = replace(found, times=found.frames / fps), replace(info, fps=fps)
+        _, first_rows = np.unique(found.frames, return_index=True)
+        if not (np.diff(found.times[first_rows], prepend=-np.inf) > 0).all():
+            raise LimbtrackError(
+                f"{name}: the frame rate is unknown; give it with --fps, or give --video"
+            )
+        pieces = tracklets.from_detections(found)
+    poses = offline.finish(pieces, people=people, smooth=smooth)
+    provenance = found.provenance if isinstance(found, Tracks) else {}
+    settings = {"people": people, "smooth": smooth, "fps": fps}
+    return Tracks.collect(poses.without_joints_below(1e-6), info, {**provenance, "link": settings})
+
+
+def _reported(footage: Video, progress: Progress) -> Generator[Frame, None, None]:
+    for frame in ahead(footage, 4):
+        yield frame
+        progress(frame.number + 1, max(frame.number + 1, footage.frame_count))
+
+
+def _as_probabilities(scores: np.ndarray) -> np.ndarray:
+    """Scores on any other scale are taken as those of a tool that has already dropped its doubts."""
+    if not len(scores) or (scores.min() >= 0 and 0 < scores.max() <= 1):
+        return scores
+    ranks = np.searchsorted(np.sort(scores), scores, side="right") / len(scores)
+    return (0.5 + 0.5 * ranks).astype(np.float32)
+
+
+def _check_settings(method: str = "auto", people: int | None = None, smooth: float = 0) -> None:
+    if method not in METHODS:
+        raise LimbtrackError(f"no method is called {method!r}; there is {', '.join(METHODS)}")
+    if people is not None and people < 1:
+        raise LimbtrackError(f"the number of people must be at least 1, not {people}")
+    if not (smooth == 0 or (math.isfinite(smooth) and smooth >= 0.1)):
+        raise LimbtrackError(f"the smoothing cut-off must be 0 or at least 0.1 Hz, not {smooth}")

@@ -1,0 +1,46 @@
+"""The `limbtrack` command. Each command imports its work only when it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import limbtrack
+from limbtrack.cli import files, finding, models
+from limbtrack.cli.shared import complain
+from limbtrack.core.errors import LimbtrackError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (finding.demo, finding.track, finding.pose, finding.link, files.convert):
+    app.command()(command)
+app.command("eval")(files.evaluate)
+app.command()(models.train)
+app.command()(files.render)
+app.command()(files.view)
+app.command()(models.models)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print it and stop.")] = False,
+) -> None:
+    """Video in, every person's skeleton out, under an identity that survives occlusion."""
+    if version:
+        print(limbtrack.__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    # Our matrices are tiny, and idle BLAS threads spin on the cores that the networks need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="limbtrack")
+    except (LimbtrackError, OSError) as error:
+        complain(error)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Skeletons, poses, tracks and geometry. Imports nothing but NumPy."""

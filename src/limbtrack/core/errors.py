@@ -1,0 +1,18 @@
+"""The one exception that users are meant to see."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class LimbtrackError(Exception):
+    """Bad input or a refused request. The message is one line: the file, then the cause."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import something that only one of the package's extras installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise LimbtrackError(
+            f"this needs {error.name}; install Limbtrack with its [{extra}] extra"
+        ) from error

@@ -1,0 +1,81 @@
+"""The native format: one row per body per frame, and everything else in the metadata."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from limbtrack.core.errors import LimbtrackError
+from limbtrack.core.poses import Poses, Source
+from limbtrack.core.tracks import Tracks
+from limbtrack.formats import header
+
+MAX_ROWS = 200_000_000
+_KEY = b"limbtrack"
+_SOURCES = [source.name.lower() for source in Source]
+
+
+def write(tracks: Tracks, path: Path) -> None:
+    columns = {
+        "frame": _array(tracks.frames),
+        "time": _array(tracks.times),
+        "track_id": _array(tracks.track_ids),
+        "source": pa.DictionaryArray.from_arrays(
+            _array(tracks.sources.view(np.int8)), _words(_SOURCES)
+        ),
+        "confidence": _array(tracks.confidence),
+        "box": _lists(tracks.boxes),
+        "x": _lists(tracks.keypoints[..., 0]),
+        "y": _lists(tracks.keypoints[..., 1]),
+        "score": _lists(tracks.scores),
+    }
+    table = pa.Table.from_arrays(
+        list(columns.values()), list(columns), metadata={_KEY: header.encode(tracks)}
+    )
+    parquet.write_table(
+        table, path, compression="zstd", use_dictionary=["source"], write_page_checksum=True
+    )
+
+
+def read(path: Path) -> Tracks:
+    with path.open("rb") as source:
+        file = parquet.ParquetFile(source, page_checksum_verification=True)
+        if _KEY not in (metadata := file.schema_arrow.metadata or {}):
+            raise LimbtrackError("this Parquet file has no Limbtrack metadata")
+        if file.metadata.num_rows > MAX_ROWS:
+            raise LimbtrackError(f"over the limit of {MAX_ROWS} poses")
+        skeleton, video, provenance = header.decode(metadata[_KEY])
+        table = file.read()
+
+    def column(name: str, *shape: int) -> np.ndarray:
+        values = table[name].combine_chunks()
+        flat = values.flatten() if shape else values
+        return flat.to_numpy(zero_copy_only=False).reshape(len(table), *shape)
+
+    words = table["source"].dictionary_encode().unify_dictionaries().combine_chunks()
+    codes = np.array([_SOURCES.index(word) for word in words.dictionary.to_pylist()], np.uint8)
+    joints = len(skeleton)
+    poses = Poses.of(
+        skeleton, column("box", 4), np.stack([column("x", joints), column("y", joints)], axis=-1),
+        column("score", joints), column("confidence"), column("track_id"),
+        codes[words.indices.to_numpy()], column("frame"), column("time"),
+    )  # fmt: skip
+    return Tracks.collect(poses, video, provenance)
+
+
+# Arrays are built from their buffers, because `pa.array` imports pandas wherever it is installed.
+def _array(values: np.ndarray) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values).ravel())
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
+
+
+def _lists(values: np.ndarray) -> pa.Array:
+    offsets = np.arange(len(values) + 1, dtype=np.int64) * values.shape[1]
+    return pa.LargeListArray.from_arrays(_array(offsets), _array(values))
+
+
+def _words(words: list[str]) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, words)], dtype=np.int32)
+    letters = pa.py_buffer("".join(words).encode())
+    return pa.StringArray.from_buffers(len(words), pa.py_buffer(offsets), letters)

@@ -1,0 +1,1 @@
+"""From the evidence that networks give to poses."""

@@ -1,0 +1,1 @@
+"""Scores against the truth, from the official evaluators wherever they cover a measure."""

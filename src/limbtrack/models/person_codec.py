@@ -1,0 +1,130 @@
+"""What the person network is shown and what its maps mean: targets beside decoding.
+
+The output is one stack of maps at stride 8. For each joint it has a location logit, an x and a y
+offset in cells, and a score logit. After those come ten values for the whole person, each a
+weighted mean of a value map under the softmax of its own attention map: the box of the visible
+body, the box of the whole body, and logits for "somebody is here" and "the pose is right".
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from limbtrack.core import geometry
+
+STRIDE = 8
+CROP_MARGIN = 1.25
+POOLED_VALUES = 10
+HINT_CHANNELS = 2
+EDGE_UNIT = 32.0  # pixels in one unit of a box edge's offset
+_TARGET_SIGMA = 0.55  # cells
+_NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
+
+
+class Reading(NamedTuple):
+    """What the network says of N crops."""
+
+    keypoints: np.ndarray  # (N, J, 2)
+    scores: np.ndarray  # (N, J)
+    visible_boxes: np.ndarray  # (N, 4)
+    boxes: np.ndarray  # (N, 4), hidden parts included
+    presence: np.ndarray  # (N,)
+    quality: np.ndarray  # (N,), the expected keypoint similarity
+
+
+def channel_count(joints: int) -> int:
+    return 4 * joints + 2 * POOLED_VALUES
+
+
+@cache
+def cell_centres(rows: int, columns: int, stride: int = STRIDE) -> np.ndarray:
+    """(2, rows * columns): each cell's x and y in input pixels."""
+    y, x = np.indices((rows, columns), dtype=np.float32).reshape(2, -1)
+    return np.stack([x, y]) * stride + (stride - 1) / 2
+
+
+def crop_scale(boxes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Crop pixels per picture pixel that fit each box, with its margin, into (height, width)."""
+    extent = np.maximum(geometry.sizes(boxes), 1) * CROP_MARGIN
+    return np.minimum(shape[1] / extent[..., 0], shape[0] / extent[..., 1])
+
+
+def encode_hints(boxes: np.ndarray, anchors: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(N, 2, rows, columns) maps that say who is meant: a box, and a blob on the anchor point.
+
+    Both are in crop pixels. A NaN anchor leaves its map empty.
+    """
+    rows, columns = shape[0] // STRIDE, shape[1] // STRIDE
+    cells = cell_centres(rows, columns)
+    depth = np.minimum(cells - boxes[:, :2, None], boxes[:, 2:, None] - cells).min(axis=1)
+    inside = np.clip(depth / STRIDE + 0.5, 0, 1)
+    distance = np.square(cells - anchors[:, :, None]).sum(axis=1)
+    blob = np.nan_to_num(np.exp(-np.minimum(distance / (2 * (1.5 * STRIDE) ** 2), 30)))
+    return np.stack([inside, blob], axis=1).reshape(-1, 2, rows, columns).astype(np.float32)
+
+
+def encode_joints(
+    keypoints: np.ndarray, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Targets for (N, J, 2) finite joints.
+
+    Returns the nine cells around each joint, (N, J, 9), a distribution over those cells, and
+    the offsets from them, (N, 2, J, 9).
+    """
+    rows, columns = shape[0] // STRIDE, shape[1] // STRIDE
+    column, row = np.moveaxis((keypoints + 0.5) // STRIDE, -1, 0).astype(np.int64)
+    near = _cells_around(row, column, rows, columns)
+    offsets = keypoints.transpose(0, 2, 1)[..., None] - cell_centres(rows, columns)[
+        :, near
+    ].swapaxes(0, 1)
+    offsets /= STRIDE
+    return near, softmax(-np.square(offsets).sum(axis=1) / (2 * _TARGET_SIGMA**2)), offsets
+
+
+def peak_cells(heat: np.ndarray) -> np.ndarray:
+    """(N, J, 9): the cells around the peaks of (N, J, rows, columns) location logits."""
+    count, joints, rows, columns = heat.shape
+    row, column = np.divmod(heat.reshape(count, joints, rows * columns).argmax(axis=-1), columns)
+    return _cells_around(row, column, rows, columns)
+
+
+def _cells_around(row: np.ndarray, column: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    row, column = np.clip(row, 1, rows - 2), np.clip(column, 1, columns - 2)
+    return (row * columns + column)[..., None] + _NEIGHBOURS @ [1, columns]
+
+
+def edge_origins(rows: int, columns: int) -> np.ndarray:
+    """(8, cells): the coordinate that each of the two boxes' edges is measured from."""
+    return np.tile(cell_centres(rows, columns), (4, 1))
+
+
+def decode(maps: np.ndarray) -> Reading:
+    """Read (N, channels, rows, columns) maps, in crop pixels."""
+    count, channels, rows, columns = maps.shape
+    joints = (channels - 2 * POOLED_VALUES) // 4
+    flat = maps.reshape(count, channels, rows * columns)
+    joint_maps = flat[:, : 4 * joints].reshape(count, 4, joints, rows * columns)
+
+    near = peak_cells(maps[:, :joints])
+    values = np.take_along_axis(joint_maps, near[:, None], axis=-1)
+    weights = softmax(values[:, 0])
+    votes = cell_centres(rows, columns)[:, near] + values[:, 1:3].swapaxes(0, 1) * STRIDE
+    keypoints = (votes * weights).sum(axis=-1).transpose(1, 2, 0)
+    scores = sigmoid((values[:, 3] * weights).sum(axis=-1))
+
+    attention = softmax(flat[:, 4 * joints : -POOLED_VALUES])
+    pooled = (attention * flat[:, -POOLED_VALUES:]).sum(axis=-1)
+    edges = pooled[:, :8] * EDGE_UNIT + (attention[:, :8] * edge_origins(rows, columns)).sum(-1)
+    presence, quality = sigmoid(pooled[:, 8:]).T
+    return Reading(keypoints, scores, edges[:, :4], edges[:, 4:], presence, quality)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    # The floor keeps denormal numbers, which are slow, out of everything downstream.
+    weights = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -30))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -1,0 +1,1 @@
+"""Graph partitioning. Knows nothing of bodies."""

@@ -1,0 +1,73 @@
+"""Detection by tracking: the detector and the tracks both say where to look in each frame."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from limbtrack.core import geometry
+from limbtrack.core.poses import NO_TRACK, Poses
+from limbtrack.grouping import top_down
+from limbtrack.models.model import Detections, Model
+from limbtrack.tracking import appearance
+from limbtrack.tracking.association import Associator, Policy
+from limbtrack.tracking.camera import Viewpoint
+from limbtrack.video.reader import Frame
+
+KEY_FRAME_INTERVAL = 0.155  # seconds: every fifth frame at 30 fps, every fourth at 25
+_MIN_CONFIDENCE = 0.22
+_NEWCOMER_DETECTION = 0.25
+# Without the detector's support a track's word fades, so that none lives on in the background.
+_SUPPORT_HALF_LIFE = 0.25  # seconds
+_MIN_SUPPORT = 0.04
+
+
+class Follower:
+    def __init__(self, model: Model, policy: Policy) -> None:
+        self._model, self._associator = model, Associator(model.skeleton, policy)
+        self._support: dict[int, float] = {}
+        self._key_time = 0.0
+
+    def step(
+        self, frame: Frame, viewpoint: Viewpoint, detections: Detections | None
+    ) -> tuple[Poses, np.ndarray]:
+        """The next frame's tracked poses and their looks. Only key frames have `detections`."""
+        self._associator.advance(frame.time, viewpoint)
+        expected = self._associator.expected()
+        support = np.array([self._support.get(track, 0.0) for track in expected.track_ids.tolist()])
+        if detections is not None:
+            support *= 0.5 ** (max(frame.time - self._key_time, 0) / _SUPPORT_HALF_LIFE)
+            self._key_time = frame.time
+        self._support = dict(zip(expected.track_ids.tolist(), support, strict=True))
+
+        proposals = self._propose(frame, expected, support, detections)
+        poses = top_down.read_poses(self._model, frame.picture, proposals)
+        kept = top_down.distinct(poses, self._model, _MIN_CONFIDENCE)
+        poses = poses[kept].taken_at(frame.number, frame.time)
+        looks = appearance.describe(poses, frame.picture)
+        ids = self._associator.match(poses, looks)
+        self._support.update(zip(ids.tolist(), proposals.support[kept], strict=True))
+        return replace(poses, track_ids=ids)[ids != NO_TRACK], looks[ids != NO_TRACK]
+
+    def _propose(
+        self, frame: Frame, expected: Poses, support: np.ndarray, detections: Detections | None
+    ) -> top_down.Proposals:
+        own = top_down.proposals_from(expected, self._model, frame.picture, support)
+        wanted = geometry.areas(own.boxes) > 0.25 * geometry.areas(expected.boxes)
+        wanted &= support > _MIN_SUPPORT
+        found = detections or Detections(np.zeros((0, 4)), np.zeros(0))
+
+        # Each track takes the detection that suits it, however weak, in place of its own guess.
+        overlap = geometry.iou(own.boxes[:, None], found.boxes)
+        merit = (overlap > 0.4) * overlap * (found.scores + 0.1)
+        rows, columns = linear_sum_assignment(merit, maximize=True)
+        paired = merit[rows, columns] > 0
+        rows, columns = rows[paired], columns[paired]
+        scores, chosen = found.scores.copy(), found.scores >= _NEWCOMER_DETECTION
+        scores[columns] = np.maximum(scores[columns], support[rows])
+        chosen[columns], wanted[rows] = True, False
+        return top_down.Proposals(
+            np.concatenate([found.boxes[chosen], own.boxes[wanted]]),
+            np.concatenate([scores[chosen], support[wanted]]),
+            np.concatenate([np.full((chosen.sum(), 2), np.nan), own.anchors[wanted]]),
+        )

@@ -1,0 +1,60 @@
+"""Joining tracklets into identities: a multicut, solved again as the gaps allowed grow."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from limbtrack.multicut.greedy import contract
+from limbtrack.tracking.join_odds import Pieces
+from limbtrack.tracking.look_odds import LookOdds
+from limbtrack.tracking.tracklets import Tracklets
+
+MAX_GAP = 4.0
+# The longest gap in seconds, and the log-odds that a join needs. Easy joins come first, because
+# longer pieces have surer velocities and looks for the hard ones.
+_ROUNDS = ((0.35, 2.0), (0.8, 1.5), (1.6, 1.0), (MAX_GAP, 1.0), (MAX_GAP, 0.0), (MAX_GAP, -0.5))
+_LEAST_ODDS = -3.0
+_REPULSION = 0.3
+
+
+def stitch(tracklets: Tracklets, motion_odds: Callable[[np.ndarray], np.ndarray]) -> Tracklets:
+    """The same poses in order of time, with ids that each stand for a body."""
+    poses = tracklets.poses[np.argsort(tracklets.poses.frames, kind="stable")]
+    if not len(poses):
+        return tracklets
+    names, piece = np.unique(poses.track_ids, return_inverse=True)
+    looks = np.stack([tracklets.looks[name] for name in names]) if tracklets.looks else None
+    for max_gap, needed in _ROUNDS:
+        pieces = Pieces.of(poses, piece, tracklets.timeline)
+        earlier, later = pieces.pairs(max_gap)
+        odds = motion_odds(pieces.features(earlier, later))
+        if looks is not None:
+            odds += LookOdds(looks, pieces)(earlier, later)
+        clusters = partition(pieces, earlier, later, odds - needed)
+        piece = clusters[piece]
+        if looks is not None:
+            looks, parts = np.zeros((clusters.max() + 1, *looks.shape[1:]), np.float32), looks
+            np.add.at(looks, clusters, parts)
+    merged = {} if looks is None else dict(enumerate(looks))
+    return Tracklets(replace(poses, track_ids=piece), tracklets.timeline, merged)
+
+
+def partition(
+    pieces: Pieces, earlier: np.ndarray, later: np.ndarray, odds: np.ndarray
+) -> np.ndarray:
+    """Cluster the pieces so that none in a cluster overlap in time."""
+    spans = list(zip(pieces.heads.time.tolist(), pieces.tails.time.tolist(), strict=True))
+
+    def apart_in_time(some: list[int], others: list[int]) -> bool:
+        ordered = sorted(spans[piece] for piece in some + others)
+        return all(a[1] < b[0] for a, b in zip(ordered, ordered[1:], strict=False))
+
+    # A cluster's far-apart pieces have several edges between them, which say the same thing.
+    weights = np.where(odds > 0, odds, _REPULSION * np.maximum(odds, _LEAST_ODDS))
+    joinable = np.zeros(len(spans), bool)
+    joinable[earlier[odds > 0]] = joinable[later[odds > 0]] = True
+    used = joinable[earlier] & joinable[later]
+    return contract(
+        len(spans), np.column_stack([earlier, later])[used], weights[used], apart_in_time
+    )

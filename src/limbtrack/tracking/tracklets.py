@@ -1,0 +1,121 @@
+"""Short, pure pieces of track, and the two ways to get them: from a video, or from detections."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from limbtrack.core.poses import NO_TRACK, Poses, groups
+from limbtrack.core.threads import ahead
+from limbtrack.models.model import Detections, Model
+from limbtrack.tracking import appearance
+from limbtrack.tracking.association import CAUTIOUS, MIN_CONFIDENCE, Associator, Policy
+from limbtrack.tracking.between import look_between
+from limbtrack.tracking.camera import STILL, Camera, Viewpoint
+from limbtrack.tracking.follower import KEY_FRAME_INTERVAL, Follower
+from limbtrack.tracking.timeline import Timeline
+from limbtrack.video.reader import Frame
+
+_MAX_FRAMES_BETWEEN = 15  # they are all held in memory
+_STRETCH = 0.8  # seconds
+
+
+@dataclass(frozen=True)
+class Tracklets:
+    poses: Poses  # `track_ids` name the tracklets
+    timeline: Timeline
+    # For each tracklet, its looks added up over odd and even stretches: (2, parts, bins).
+    looks: dict[int, np.ndarray]
+
+
+class _KeyFrame(NamedTuple):
+    skipped: list[Frame]
+    frame: Frame
+    detections: Detections
+    viewpoint: Viewpoint
+
+
+def from_video(
+    model: Model, frames: Iterable[Frame], every_frame: bool, advance: Callable[[int], None]
+) -> Tracklets:
+    """Decoding, the detector and the rest each run on a thread of their own."""
+    follower, record = Follower(model, CAUTIOUS), _Record()
+    found: list[Poses] = []
+    previous = Poses.concatenate(model.skeleton, [])
+    keys = _detect(model, ahead(frames, 6), 0.0 if every_frame else KEY_FRAME_INTERVAL)
+    for key in ahead(keys, 2):
+        poses, looks = follower.step(key.frame, key.viewpoint, key.detections)
+        found += [*look_between(model, key.skipped, previous, poses), poses]
+        record.add([*key.skipped, key.frame], key.viewpoint, poses.track_ids, looks)
+        previous = poses
+        advance(key.frame.number + 1)
+    return Tracklets(Poses.concatenate(model.skeleton, found), record.timeline(), record.looks)
+
+
+def _detect(model: Model, frames: Iterable[Frame], interval: float) -> Iterator[_KeyFrame]:
+    camera = Camera()
+
+    def key_frame(held: list[Frame]) -> _KeyFrame:
+        detections = model.detect(held[-1].picture)
+        viewpoint = camera.update(held[-1].picture, detections.boxes[detections.scores > 0.3])
+        return _KeyFrame(held[:-1], held[-1], detections, viewpoint)
+
+    held, key_time = [], -np.inf
+    for frame in frames:
+        held.append(frame)
+        if frame.time - key_time >= interval or len(held) > _MAX_FRAMES_BETWEEN:
+            yield key_frame(held)
+            held, key_time = [], frame.time
+    if held:
+        yield key_frame(held)
+
+
+def from_detections(
+    poses: Poses, frames: Iterable[Frame] | None = None, policy: Policy = CAUTIOUS
+) -> Tracklets:
+    """Match another tool's detections. The frames add appearance and the camera's movement."""
+    poses = poses[(poses.confidence >= MIN_CONFIDENCE)]
+    rows_by_frame = {int(poses.frames[rows[0]]): rows for rows in groups(poses.frames)}
+    associator, camera, record = Associator(poses.skeleton, policy), Camera(), _Record()
+    ids, times = np.full(len(poses), NO_TRACK), np.zeros(len(poses))
+    moments = frames or (Frame(n, poses.times[rows[0]], None) for n, rows in rows_by_frame.items())  # type: ignore[arg-type]
+    for frame in moments:
+        rows = rows_by_frame.get(frame.number, np.zeros(0, np.intp))
+        here, looks, viewpoint = poses[rows], None, STILL
+        if frames:
+            viewpoint = camera.update(frame.picture, here.boxes)
+            looks = appearance.describe(here, frame.picture)
+        associator.advance(frame.time, viewpoint)
+        ids[rows] = associator.match(here, looks)
+        record.add([frame], viewpoint, ids[rows], looks)
+        times[rows] = frame.time
+    tracked = replace(poses, track_ids=ids, times=times)[ids != NO_TRACK]
+    return Tracklets(tracked, record.timeline(), record.looks)
+
+
+class _Record:
+    """What the stages after matching need to know of each frame."""
+
+    def __init__(self) -> None:
+        self.looks: dict[int, np.ndarray] = {}
+        self._clock: list[tuple[int, float]] = []
+        self._views: list[tuple[int, float, float, bool]] = []
+
+    def add(
+        self, frames: list[Frame], viewpoint: Viewpoint, ids: np.ndarray, looks: np.ndarray | None
+    ) -> None:
+        """The viewpoint, ids and looks are those of the last of `frames`."""
+        self._clock += [(frame.number, frame.time) for frame in frames]
+        self._views.append((frames[-1].number, *viewpoint.pan, viewpoint.cut))
+        if looks is not None:
+            stretch = int(frames[-1].time // _STRETCH) % 2
+            for track, look in zip(ids.tolist(), looks, strict=True):
+                self.looks.setdefault(track, np.zeros((2, *look.shape), np.float32))[stretch] += (
+                    look
+                )
+
+    def timeline(self) -> Timeline:
+        frames, times = np.reshape(self._clock, (-1, 2)).T
+        views = np.reshape(self._views, (-1, 4))
+        return Timeline(frames, times, views[:, 0], views[:, 1:3], views[views[:, 3] > 0, 0])

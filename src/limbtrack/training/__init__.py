@@ -1,0 +1,1 @@
+"""Training of the detector and the person network. The only package that imports torch."""

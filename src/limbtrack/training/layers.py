@@ -1,0 +1,69 @@
+"""The convolution unit and the blocks that every network is made of."""
+
+from typing import Literal
+
+import torch
+from torch import nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from limbtrack.training.depthwise import DepthwiseConvolution
+
+Activation = Literal["relu", "relu6", "none"]
+
+
+class Unit(nn.Module):
+    """Convolution, batch norm, activation. `outputs=None` makes it depthwise."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int | None,
+        kernel: int = 1,
+        stride: int = 1,
+        activation: Activation = "relu",
+    ) -> None:
+        super().__init__()
+        self.outputs = outputs or inputs
+        self.stride = stride
+        self.activation = activation
+        self.frozen = False
+        groups = 1 if outputs else inputs
+        self.conv = nn.Conv2d(inputs, self.outputs, kernel, stride, kernel // 2, 1, groups, False)
+        self.norm = nn.BatchNorm2d(self.outputs, momentum=0.03)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        conv, norm = self.conv, self.norm
+        if self.frozen:
+            assert norm.running_mean is not None and norm.running_var is not None
+            weight, bias = fuse_conv_bn_weights(
+                conv.weight, None, norm.running_mean, norm.running_var, norm.eps,
+                norm.weight, norm.bias,
+            )  # fmt: skip
+            x = functional.conv2d(x, weight, bias, conv.stride, conv.padding, 1, conv.groups)
+        elif self.training and conv.groups > 1 and x.is_cpu:
+            x = norm(DepthwiseConvolution.apply(x, conv.weight, self.stride))
+        else:
+            x = norm(conv(x))
+        if self.activation == "none":
+            return x
+        return functional.relu6(x, inplace=True) if self.activation == "relu6" else x.relu_()
+
+
+class Block(nn.Module):
+    """Units in a row, with a shortcut where the last is linear and the shapes allow one."""
+
+    def __init__(self, *units: Unit) -> None:
+        super().__init__()
+        self.units = nn.Sequential(*units)
+        self.outputs = units[-1].outputs
+        self.stride = max(unit.stride for unit in units)
+        same_shape = self.stride == 1 and self.outputs == units[0].conv.in_channels
+        self.residual = same_shape and units[-1].activation == "none"
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + self.units(x) if self.residual else self.units(x)
+
+
+def separable(inputs: int, outputs: int, kernel: int) -> Block:
+    return Block(Unit(inputs, None, kernel, activation="none"), Unit(inputs, outputs))

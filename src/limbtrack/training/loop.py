@@ -1,0 +1,109 @@
+"""The training loop: a schedule that fits a time budget, and checkpoints to resume it from."""
+
+import json
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import distributed
+
+from limbtrack.training.losses import Terms
+from limbtrack.training.networks import Network
+from limbtrack.training.optimiser import Optimiser
+
+Batch = TypeVar("Batch")
+_WARM_UP_STEPS = 40
+_DECAY_SHARE = 0.6
+_CHECKPOINT_SECONDS = 30
+_LONGEST_STEP = 60  # a longer one means that the machine slept, which costs no budget
+
+
+@dataclass
+class Progress:
+    seconds: float = 0.0
+    steps: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)  # mean loss terms over time
+
+
+def fit(
+    network: Network,
+    batches: Iterable[Batch],
+    loss: Callable[[Network, Batch], Terms],
+    seconds: float,
+    checkpoint: Path,
+    report: Callable[[Progress], None] = lambda progress: None,
+    clock: Callable[[], float] = time.monotonic,
+) -> Progress:
+    """Train until `seconds` are spent, counting those that `checkpoint` has already used."""
+    progress = restore(network, checkpoint) if checkpoint.exists() else Progress()
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    device = next(network.parameters()).device
+    optimiser, first_step = Optimiser(network), progress.steps
+    recent: list[dict[str, float]] = []
+    torch.set_flush_denormal(True)
+    last_time, stream = clock(), iter(batches)
+    while progress.seconds < seconds:
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+            terms = loss(network, next(stream))
+        network.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        now = clock()
+        spent, last_time = _share_gradients(network, min(now - last_time, _LONGEST_STEP)), now
+        progress.steps += 1
+        warmth = (progress.steps - first_step) / _WARM_UP_STEPS
+        left = (1 - progress.seconds / seconds) / _DECAY_SHARE
+        if torch.nn.utils.clip_grad_norm_(network.parameters(), 10).isfinite():
+            optimiser.step(min(warmth, 1) * min(left, 1))
+            recent.append({name: term.item() for name, term in terms.items()})
+        period = min(_CHECKPOINT_SECONDS, seconds / 50)
+        due = (progress.seconds + spent) // period > progress.seconds // period
+        progress.seconds += spent
+        if recent and (due or progress.seconds >= seconds):
+            means = {name: sum(step[name] for step in recent) / len(recent) for name in recent[0]}
+            progress.history.append({"seconds": progress.seconds, **means})
+            recent.clear()
+            if not distributed.is_initialized() or distributed.get_rank() == 0:
+                _save(network, progress, checkpoint)
+                report(progress)
+    return progress
+
+
+def restore(network: Network, checkpoint: Path) -> Progress:
+    with safe_open(checkpoint, "pt") as file:
+        names = file.keys()
+        network.load_state_dict({name: file.get_tensor(name) for name in names})
+        return Progress(**json.loads(file.metadata()["progress"]))
+
+
+def _save(network: Network, progress: Progress, checkpoint: Path) -> None:
+    partial = checkpoint.with_suffix(".partial")
+    tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+    save_file(tensors, partial, {"progress": json.dumps(vars(progress))})
+    partial.replace(checkpoint)
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _share_gradients(network: Network, seconds: float) -> float:
+    """Average the gradients over all processes, and the step's time, so that they stop as one."""
+    if not distributed.is_initialized():
+        return seconds
+    gradients = [p.grad for p in network.parameters() if p.grad is not None]
+    flat = torch.cat([*(g.flatten() for g in gradients), gradients[0].new_tensor([seconds])])
+    distributed.all_reduce(flat)
+    *means, mean_seconds = (flat / distributed.get_world_size()).split(
+        [*(g.numel() for g in gradients), 1]
+    )
+    for gradient, mean in zip(gradients, means, strict=True):
+        gradient.copy_(mean.view(gradient.shape))
+    return mean_seconds.item()

@@ -1,0 +1,111 @@
+"""How wrong each network's output is."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from limbtrack.core import geometry
+from limbtrack.core.labels import Visibility
+from limbtrack.models import detector_codec, person_codec
+from limbtrack.training.detector_samples import DetectorBatch
+from limbtrack.training.networks import Network
+from limbtrack.training.person_samples import PersonSample
+
+Terms = dict[str, torch.Tensor]
+_HIDDEN_SCORE = 0.45  # the most that a covered joint should score, however well it is placed
+
+
+def _run(network: Network, *inputs: np.ndarray) -> torch.Tensor:
+    device = next(network.parameters()).device
+    return network(*(torch.from_numpy(array).to(device) for array in inputs)).float()
+
+
+def _like(output: torch.Tensor, array: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.nan_to_num(array).astype(np.float32)).to(output.device)
+
+
+def _mean(values: torch.Tensor, mask: np.ndarray) -> torch.Tensor:
+    return (values * _like(values, mask)).sum() / max(float(mask.sum()), 1)
+
+
+def _binary(logits: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
+    return functional.binary_cross_entropy_with_logits(
+        logits, _like(logits, targets), reduction="none"
+    )
+
+
+def person_loss(network: Network, batch: PersonSample, sigmas: np.ndarray) -> Terms:
+    shape, joints, pooled_count = batch.image.shape[1:3], len(sigmas), person_codec.POOLED_VALUES
+    hints = person_codec.encode_hints(batch.hint_box, batch.anchor, shape)
+    maps = _run(network, batch.image, hints).contiguous()
+    rows, columns = maps.shape[2:]
+    heat, offsets, score_maps, attention, values = maps.flatten(2).split(
+        [joints, 2 * joints, joints, pooled_count, pooled_count], dim=1
+    )
+    placed, present = batch.visibility > 0, np.isfinite(batch.visible_box[:, 0])
+
+    near, spread, true_offsets = person_codec.encode_joints(np.nan_to_num(batch.keypoints), shape)
+    cells, target = torch.from_numpy(near).to(maps.device), _like(maps, spread)
+    location = heat.logsumexp(dim=-1) - (heat.gather(-1, cells) * target).sum(dim=-1)
+    near_offsets = offsets.unflatten(1, (2, joints)).gather(-1, torch.stack([cells, cells], dim=1))
+    offset = ((near_offsets - _like(maps, true_offsets)).abs().sum(dim=1) * target).sum(dim=-1)
+
+    # Scores learn how good the network's own answer is.
+    plain = maps.detach().cpu().numpy()
+    found = person_codec.decode(plain).keypoints
+    similarity = geometry.joint_similarity(found, batch.keypoints, batch.visible_box, sigmas)
+    peaks = torch.from_numpy(person_codec.peak_cells(plain[:, :joints])).to(maps.device)
+    scores = (score_maps.gather(-1, peaks) * heat.detach().gather(-1, peaks).softmax(-1)).sum(-1)
+    worth = similarity * placed * np.where(batch.visibility == Visibility.HIDDEN, _HIDDEN_SCORE, 1)
+
+    attention = attention.softmax(dim=-1)
+    pooled = (attention * values).sum(dim=-1)
+    origins = (attention[:, :8] * _like(maps, person_codec.edge_origins(rows, columns))).sum(-1)
+    true_edges = np.concatenate([batch.visible_box, batch.whole_box], axis=1)
+    edge_error = (pooled[:, :8] * person_codec.EDGE_UNIT + origins - _like(maps, true_edges)).abs()
+    # Overlap between boxes depends on each edge's error as a share of the box's size.
+    lengths = np.tile(geometry.sizes(batch.visible_box) + 16, 4)
+    posed = placed.any(axis=1)
+    return {
+        "location": _mean(location, placed),
+        "offset": 1.2 * _mean(offset, placed),
+        "score": _mean(_binary(scores, worth), batch.visibility != Visibility.UNKNOWN),
+        "box": 4 * _mean(edge_error * _like(maps, 1 / lengths), np.isfinite(true_edges)),
+        "presence": 0.5 * _binary(pooled[:, 8], present).mean(),
+        "quality": 0.5
+        * _mean(_binary(pooled[:, 9], geometry.mean_where(similarity, placed)), posed | ~present),
+    }
+
+
+def detector_loss(network: Network, batch: DetectorBatch) -> Terms:
+    shape = batch.images.shape[1:3]
+    output = _run(network, batch.images)
+    plain = output.detach().cpu().numpy()
+    scores, weights = np.zeros(batch.known.shape, np.float32), batch.known.copy()
+    samples, cells, truth = [], [], []
+    for sample, boxes in enumerate(batch.boxes):
+        chosen, chosen_boxes, scores_chosen = detector_codec.assign(plain[sample], boxes, shape)
+        scores[sample, chosen], weights[sample, chosen] = scores_chosen, True
+        samples.append(np.full(len(chosen), sample))
+        cells.append(chosen)
+        truth.append(chosen_boxes)
+    sample_index, cell_index = np.concatenate(samples), np.concatenate(cells)
+    total = max(float(scores.sum()), 1)
+
+    # Varifocal weights: the many easy background cells count for little.
+    focus = np.where(scores > 0, 1, 0.1 + 0.9 * person_codec.sigmoid(plain[..., 0])) * weights
+    points, strides = (array[cell_index] for array in detector_codec.anchors(*shape))
+    logs = output[sample_index, cell_index, 1:].clamp(max=detector_codec.MAX_LOG_DISTANCE)
+    found = _like(output, points) + logs.exp() * _like(output, detector_codec.SIDE_SIGNS * strides)
+    overlap = _generalised_iou(found, _like(output, np.concatenate(truth)))
+    return {
+        "score": (_binary(output[..., 0], scores) * _like(output, focus)).sum() / total,
+        "box": 3 * ((1 - overlap) * _like(output, scores[sample_index, cell_index])).sum() / total,
+    }
+
+
+def _generalised_iou(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    low, high = torch.minimum(a, b), torch.maximum(a, b)
+    common = (low[:, 2:] - high[:, :2]).clamp(min=0).prod(dim=1)
+    union = (a[:, 2:] - a[:, :2]).prod(dim=1) + (b[:, 2:] - b[:, :2]).prod(dim=1) - common
+    return common / union + union / (high[:, 2:] - low[:, :2]).prod(dim=1) - 1

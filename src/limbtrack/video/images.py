@@ -1,0 +1,20 @@
+"""Still pictures."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from limbtrack.core.errors import LimbtrackError
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+
+
+def read_image(source: Path | bytes) -> np.ndarray:
+    """(height, width, 3) RGB bytes of a file or its contents, turned as its EXIF tag says."""
+    contents = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
+    picture = cv2.imdecode(contents, cv2.IMREAD_COLOR_RGB) if contents.size else None
+    if picture is None:
+        name = "an embedded picture" if isinstance(source, bytes) else source
+        raise LimbtrackError(f"{name}: not a readable picture")
+    return picture
