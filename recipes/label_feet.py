@@ -15,8 +15,8 @@ from limbtrack.core import geometry
 from limbtrack.core.human import BODY
 from limbtrack.core.labels import Visibility
 from limbtrack.models.runtime import import_openvino
-from limbtrack.video.picture import middle, warp
 from limbtrack.video.images import read_image
+from limbtrack.video.picture import middle, warp
 
 SHAPE = (256, 256)
 # Where COCO's 17 joints, then heels and toes, are among BlazePose's landmarks.

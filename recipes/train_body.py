@@ -15,14 +15,16 @@ import numpy as np
 import people
 import starting_weights
 import torch
+from export_graph import export_graph
 
 from limbtrack.core import human
 from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest
-from limbtrack.training import export, loop, losses
+from limbtrack.training import loop, losses, weights
 from limbtrack.training.augment import Augmentation
 from limbtrack.training.detector_samples import DetectorSamples
 from limbtrack.training.networks import Detector, PersonNetwork
 from limbtrack.training.person_samples import PersonSamples
+from limbtrack.training.pictures import Pictures
 
 MANIFEST = Manifest(
     skeleton=human.BODY,
@@ -30,6 +32,7 @@ MANIFEST = Manifest(
     anchor_joints=("left_shoulder", "right_shoulder"),
     crop_shapes=((128, 96), (160, 128), (192, 128), (192, 160)),
     detector_side=640,
+    overview_side=256,
     detector_layout="mobile",
     person_layout="blaze",
 )
@@ -53,12 +56,12 @@ def main() -> None:
     if options.network == "person":
         file, layout = PERSON_FILE, MANIFEST.person_layout
         network = PersonNetwork(layout, len(human.BODY))
-        batches = PersonSamples(images, MANIFEST, Augmentation(), rng)
+        batches = PersonSamples(images, Pictures(), MANIFEST, Augmentation(), rng)
         loss = partial(losses.person_loss, sigmas=np.array(MANIFEST.sigmas))
     else:
         file, layout = DETECTOR_FILE, MANIFEST.detector_layout
         network = Detector(layout)
-        batches = DetectorSamples(images, Augmentation(), rng)
+        batches = DetectorSamples(images, Pictures(), Augmentation(), rng)
         loss = losses.detector_loss
 
     if options.fresh:
@@ -68,7 +71,7 @@ def main() -> None:
         )
         starting_weights.fill(network.trunk, layers, torch.from_numpy(next(iter(batches))[0]))
     else:
-        network.load_state_dict(export.read_weights(BUNDLED / file), strict=False)
+        weights.load(network, BUNDLED / file)
     network.trunk.freeze_early()
 
     def report(progress: loop.Progress) -> None:
@@ -80,7 +83,7 @@ def main() -> None:
         network.to(options.device), batches, loss, options.minutes * 60, checkpoint, report, clock
     )
     options.output.mkdir(exist_ok=True)
-    export.export(network, options.output / file)
+    export_graph(network, options.output / file)
     MANIFEST.save(options.output)
 
 

@@ -28,7 +28,6 @@ from limbtrack.video.reader import VIDEO_SUFFIXES, Frame, Video, camera_frames
 Location = str | PathLike[str]
 Progress = Callable[[int, int], None]  # called with the work done and the work in all
 METHODS = ("auto",)
-_PHOTO_CONFIDENCE = 0.45
 
 
 def track(
@@ -55,7 +54,8 @@ def track(
         loaded, footage, every_frame, lambda done: progress(done, max(done, footage.frame_count))
     )
     carry = 0.0 if every_frame else KEY_FRAME_INTERVAL
-    poses = offline.finish(pieces, people=people, smooth=smooth, carry=carry)
+    count = people or loaded.max_bodies
+    poses = offline.finish(pieces, people=count, smooth=smooth, carry=carry)
     if footage.damage:
         warnings.warn(f"{video}: the video is damaged: {footage.damage}", stacklevel=2)
     settings = {"people": people, "smooth": smooth, "every_frame": every_frame, "fps": fps}
@@ -110,10 +110,10 @@ def pose(
     )
     loaded = as_model(model, device)
     found = []
-    detected = ((picture, loaded.detect(picture)) for picture in ahead(pictures, 2))
+    detected = ((picture, loaded.finder.detect(picture)) for picture in ahead(pictures, 2))
     for number, (picture, detections) in enumerate(ahead(detected, 2)):
         poses = top_down.find_poses(
-            loaded, picture, detections, 0.02 if keep_doubtful else _PHOTO_CONFIDENCE
+            loaded, picture, detections, 0.02 if keep_doubtful else top_down.PHOTO_CONFIDENCE
         )
         found.append(poses.taken_at(number, 0.0))
         progress(number + 1, max(len(paths), 1))

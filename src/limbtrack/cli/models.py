@@ -31,10 +31,24 @@ def train(
 
 def models() -> None:
     """List the models that can be named."""
+    from limbtrack.models import hub
     from limbtrack.models.manifest import BUNDLED, Manifest
 
-    megabytes = sum(path.stat().st_size for path in BUNDLED.iterdir()) / 1e6
-    joints = len(Manifest.load(BUNDLED).skeleton)
-    print(
-        f"{BUNDLED.name}  bundled, the default  {joints} human joints  {megabytes:.1f} MB  Apache-2.0"
+    size, joints = (
+        sum(path.stat().st_size for path in BUNDLED.iterdir()),
+        len(Manifest.load(BUNDLED).skeleton),
     )
+    rows = [
+        (
+            BUNDLED.name,
+            "bundled",
+            size,
+            f"The default, {joints} joints with feet",
+            "Apache-2.0; see its model card",
+        )
+    ]
+    for name, entry in hub.CATALOGUE.items():
+        place = "cached" if hub.cached_path(name).exists() else "download"
+        rows.append((name, place, entry.size, entry.description, entry.licence))
+    for name, place, size, description, licence in rows:
+        print(f"{name:<16}{place:<9}{size / 1e6:>5.1f} MB  {description:<34}{licence}")

@@ -35,3 +35,4 @@ class LabelledImage:
 class Labels:
     skeleton: Skeleton
     images: list[LabelledImage]
+    one_subject: bool = False  # the format itself says that a frame never shows more

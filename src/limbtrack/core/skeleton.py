@@ -13,6 +13,7 @@ from limbtrack.core.errors import LimbtrackError
 
 MAX_JOINTS = 256
 _RIGHT_FOR_LEFT = {"left": "right", "Left": "Right", "LEFT": "RIGHT", "l": "r", "L": "R"}
+_SIDED = re.compile(r"(?i:left|right)|(?<![a-zA-Z])[lrLR](?![a-z])|[a-z][LR](?![a-z])")
 _LEFT = re.compile(r"left|Left|LEFT|L|(?<![a-zA-Z])l|l(?![a-z])")
 
 
@@ -72,6 +73,12 @@ class Skeleton:
         """The permutation that turns a pose's joints into its mirror image's."""
         partner = dict(self.symmetries) | {b: a for a, b in self.symmetries}
         return self.indices(partner.get(name, name) for name in self.joints)
+
+    @property
+    def unpaired_sides(self) -> list[str]:
+        """Joints named as left or right that have no mirror image."""
+        paired = {name for pair in self.symmetries for name in pair}
+        return [name for name in self.joints if name not in paired and _SIDED.search(name)]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

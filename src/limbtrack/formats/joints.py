@@ -18,8 +18,9 @@ def skeleton_named(names: Sequence[str], edges: Sequence[Sequence[int]] = ()) ->
     return Skeleton.with_mirrored_names(names, pairs or known)
 
 
-def unnamed_skeleton(count: int) -> Skeleton:
-    known = {len(skeleton): skeleton for skeleton in (human.COCO, human.BODY)}
+def unnamed_skeleton(count: int, guess: bool = True) -> Skeleton:
+    """With `guess`, the joint counts of our human skeletons stand for those."""
+    known = {len(skeleton): skeleton for skeleton in (human.COCO, human.BODY) if guess}
     return known.get(count) or Skeleton(tuple(f"joint_{index}" for index in range(count)))
 
 

@@ -82,7 +82,7 @@ def mot_sequence(path: Path, found: Poses) -> identity.Sequence:
 
 
 def joint_clip(path: Path, found: Poses, only: tuple[str, ...] | None = None) -> joints.Clip:
-    """Both sides in the joints that they share and the truth labels, on its labelled frames."""
+    """Both sides on the labelled frames, in `only` these joints or in all that they share."""
     truth = formats.load(path)
     heads = _HEAD_SHARE * geometry.body_sizes(truth.boxes)
     if formats.recognise(path) == "posetrack":
@@ -100,10 +100,10 @@ def joint_clip(path: Path, found: Poses, only: tuple[str, ...] | None = None) ->
         ]
         found = found[np.isin(found.frames, labelled)]
     placed = np.isfinite(truth.keypoints[..., 0])
-    names = tuple(
+    names = only or tuple(
         name
         for name, used in zip(truth.skeleton.joints, placed.any(axis=0), strict=True)
-        if used and name in found.skeleton.joints and (only is None or name in only)
+        if used and name in found.skeleton.joints
     )
     if not names:
         raise LimbtrackError(f"it shares no joint name with {path}")

@@ -23,7 +23,9 @@ def model_folder(name: str | PathLike[str] | None) -> Path:
     if name is None or (name == BUNDLED.name and not Path(name, MANIFEST_FILE).exists()):
         return BUNDLED
     if not Path(name).exists():
-        raise LimbtrackError(f"{name}: no such model; give a model folder, or {BUNDLED.name!r}")
+        raise LimbtrackError(
+            f"{name}: no such model; give a folder, an .onnx file, or a name from `limbtrack models`"
+        )
     return Path(name)
 
 
@@ -36,6 +38,7 @@ class Manifest:
     detector_side: int  # the longer side of a picture as the detector sees it
     detector_layout: str
     person_layout: str
+    overview_side: int | None = None  # a second, smaller look, for bodies that fill the picture
     max_bodies: int | None = None  # set where a picture never shows more
 
     def anchors(self, keypoints: np.ndarray) -> np.ndarray:

@@ -2,14 +2,15 @@
 
 import hashlib
 import io
+import itertools
 import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import platformdirs
@@ -19,11 +20,23 @@ from limbtrack.core.files import replacing, require_file
 from limbtrack.core.threads import core_count
 
 Inputs = tuple[np.ndarray, ...]  # one sample's, each with a leading axis of length 1
+Shape = tuple[int | None, ...]  # None where a length is free
+_MAX_STREAMS = 4
+
+
+class Signature(NamedTuple):
+    inputs: list[Shape]
+    outputs: list[Shape]
+    metadata: dict[str, str]
 
 
 class Runtime(Protocol):
-    def run(self, samples: Iterable[Inputs]) -> np.ndarray:
-        """The stacked outputs for one or more samples of the same shape."""
+    digest: str
+
+    def signature(self) -> Signature: ...
+
+    def run(self, samples: Iterable[Inputs]) -> list[list[np.ndarray]]:
+        """Each sample's outputs, with a leading axis of length 1."""
 
 
 def load_network(path: Path, device: str) -> Runtime:
@@ -47,9 +60,13 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
+_STARTING = threading.Lock()
+
+
 @cache
 def _core() -> Any:
-    return import_openvino().Core()
+    with _STARTING:
+        return import_openvino().Core()
 
 
 class OpenVinoRuntime:
@@ -57,35 +74,69 @@ class OpenVinoRuntime:
 
     def __init__(self, path: Path) -> None:
         self._path, self._graph = path, path.read_bytes()
+        self.digest = hashlib.sha256(self._graph).hexdigest()
         self._compiled: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
         self._lock = threading.Lock()
 
-    def run(self, samples: Iterable[Inputs]) -> np.ndarray:
+    def signature(self) -> Signature:
+        return self._signature
+
+    @cached_property
+    def _signature(self) -> Signature:
+        model = self._read()
+        inputs, outputs = (
+            [
+                tuple(d.get_length() if d.is_static else None for d in port.partial_shape)
+                for port in ports
+            ]
+            for ports in (model.inputs, model.outputs)
+        )
+        keys = [
+            key
+            for key in ("imgsz", "kpt_shape", "end2end")
+            if model.has_rt_info(["framework", key])
+        ]
+        return Signature(
+            inputs, outputs, {k: model.get_rt_info(["framework", k]).astype(str) for k in keys}
+        )
+
+    def run(self, samples: Iterable[Inputs]) -> list[list[np.ndarray]]:
         with self._lock:
             started = []
             # Each sample starts as soon as it is cut, while the caller cuts the next.
-            for index, sample in enumerate(samples):
+            for sample in samples:
                 if sample[0].shape not in self._compiled:
                     self._compiled[sample[0].shape] = self._compile([a.shape for a in sample]), []
-                network, requests = self._compiled[sample[0].shape]
-                if index == len(requests):
+                network, idle = self._compiled[sample[0].shape]
+                if not idle:
                     request = network.create_infer_request()
-                    views = [tensor.data for tensor in request.input_tensors]
-                    requests.append((request, views, request.get_output_tensor().data))
-                request, views, output = requests[index]
+                    idle.append((request, [tensor.data for tensor in request.input_tensors]))
+                request, views = idle.pop()
                 for view, array in zip(views, sample, strict=True):
                     view[...] = array
                 request.start_async()
-                started.append((request, output))
-            for request, _ in started:
+                started.append((request, views, idle))
+            results = []
+            for request, views, idle in started:
                 request.wait()
-            return np.concatenate([output for _, output in started])
+                results.append(
+                    [tensor.data[:1].astype(np.float32) for tensor in request.output_tensors]
+                )
+                idle.append((request, views))
+            return results
+
+    def _read(self) -> Any:
+        try:
+            return _core().read_model(self._graph)
+        except RuntimeError as error:
+            raise LimbtrackError(
+                f"{self._path}: not an ONNX network that Limbtrack can read"
+            ) from error
 
     def _compile(self, shapes: list[tuple[int, ...]]) -> Any:
         core, cores = _core(), core_count()
-        streams = min(cores, 4)
         settings = {
-            "NUM_STREAMS": streams,
+            "NUM_STREAMS": min(cores, _MAX_STREAMS),
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,
         }
@@ -93,25 +144,30 @@ class OpenVinoRuntime:
             core.get_property("CPU", name)
             for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         ]
-        setup = repr((shapes, settings, processor, import_openvino().get_version()))
-        key = hashlib.sha256(self._graph + setup.encode()).hexdigest()[:32]
-        saved = platformdirs.user_cache_path("limbtrack") / f"{key}.blob"
+        setup = repr((self.digest, shapes, settings, processor, import_openvino().get_version()))
+        saved = (
+            platformdirs.user_cache_path("limbtrack")
+            / "compiled"
+            / hashlib.sha256(setup.encode()).hexdigest()
+        )
         # The cache only saves time, so one that is missing, stale or read-only is no error.
         with suppress(OSError, RuntimeError):
             return core.import_model(io.BytesIO(saved.read_bytes()), "CPU", settings)
+        model = self._read()
         try:
-            model = core.read_model(self._graph)
-            model.reshape({index: list(shape) for index, shape in enumerate(shapes)})
+            # A fixed batch stays, and the sample is repeated through it.
+            batches = [port.partial_shape[0].get_min_length() or 1 for port in model.inputs]
+            model.reshape({i: [batches[i], *shape[1:]] for i, shape in enumerate(shapes)})
             network = core.compile_model(model, "CPU", settings)
-        except RuntimeError as error:
-            raise LimbtrackError(f"{self._path}: not a network that Limbtrack can run") from error
-        with suppress(OSError), replacing(saved) as partial:
+        except (RuntimeError, IndexError) as error:
+            raise LimbtrackError(f"{self._path}: cannot be run on inputs of {shapes[0]}") from error
+        with suppress(OSError, RuntimeError), replacing(saved) as partial:
             partial.write_bytes(network.export_model().getvalue())
         return network
 
 
 class OnnxRuntime:
-    """Runs all samples as one batch."""
+    """Runs samples of one shape as a batch, where the network allows it."""
 
     def __init__(self, path: Path, provider: str) -> None:
         missing = LimbtrackError(
@@ -124,12 +180,30 @@ class OnnxRuntime:
         onnxruntime.disable_telemetry_events()
         if provider not in onnxruntime.get_available_providers():
             raise missing
-        self._session = onnxruntime.InferenceSession(path.read_bytes(), providers=[provider])
+        graph = path.read_bytes()
+        self.digest = hashlib.sha256(graph).hexdigest()
+        self._session = onnxruntime.InferenceSession(graph, providers=[provider])
         if self._session.get_providers()[0] != provider:
             raise missing
         self._session.disable_fallback()
 
-    def run(self, samples: Iterable[Inputs]) -> np.ndarray:
-        names = [entry.name for entry in self._session.get_inputs()]
-        batches = [np.concatenate(column) for column in zip(*samples, strict=True)]
-        return self._session.run(None, dict(zip(names, batches, strict=True)))[0]
+    def signature(self) -> Signature:
+        inputs, outputs = (
+            [tuple(n if isinstance(n, int) else None for n in port.shape) for port in ports]
+            for ports in (self._session.get_inputs(), self._session.get_outputs())
+        )
+        return Signature(inputs, outputs, self._session.get_modelmeta().custom_metadata_map)
+
+    def run(self, samples: Iterable[Inputs]) -> list[list[np.ndarray]]:
+        ports, results = self._session.get_inputs(), []
+        fixed = ports[0].shape[0] if isinstance(ports[0].shape[0], int) else None
+        for _, group in itertools.groupby(samples, lambda sample: sample[0].shape):
+            while batch := list(itertools.islice(group, fixed)):
+                columns = zip(*batch, *batch[:1] * ((fixed or 0) - len(batch)), strict=True)
+                outputs = self._session.run(
+                    None, {p.name: np.concatenate(c) for p, c in zip(ports, columns, strict=True)}
+                )
+                results += [
+                    [output[row : row + 1] for output in outputs] for row in range(len(batch))
+                ]
+        return results

@@ -11,7 +11,7 @@ from limbtrack.core.skeleton import Skeleton
 from limbtrack.tracking import appearance, motion
 from limbtrack.tracking.camera import Viewpoint
 
-MIN_CONFIDENCE = 0.1
+MIN_CONFIDENCE = 0.2
 START_CONFIDENCE = 0.5
 # These are log-odds, or weights that turn a cue into log-odds.
 _MATCH_ODDS = 10.0
@@ -30,7 +30,7 @@ class Policy:
 
 LIVE = Policy(patience=2.0, margin=0.0)
 # Where stitching follows, a cut costs little and a wrong match cannot be undone.
-CAUTIOUS = Policy(patience=0.1, margin=2.0)
+CAUTIOUS = Policy(patience=0.15, margin=3.0)
 
 
 class Associator:

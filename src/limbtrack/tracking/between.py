@@ -35,7 +35,9 @@ def look_between(model: Model, frames: list[Frame], before: Poses, after: Poses)
     if not frames:
         return []
     spans = _first_spans(len(frames), before, after)
-    spare, found = _SPARE_LOOKS * len(frames), []
+    if not model.reader.cheap:
+        spans = [span for span in spans if span.before and span.after]
+    spare, found = _SPARE_LOOKS * len(frames) * model.reader.cheap, []
     while spans:
         urgency = [_urgency(span, max(frames[0].picture.shape)) for span in spans]
         chosen: dict[int, list[_Span]] = {}
@@ -92,9 +94,11 @@ def _urgency(span: _Span, picture_side: int) -> float:
 
 def _look(model: Model, frame: Frame, spans: list[_Span]) -> list[Poses | None]:
     expected = Poses.concatenate(model.skeleton, [_guess(span, frame.time) for span in spans])
-    proposals = top_down.proposals_from(expected, model, frame.picture, expected.confidence)
-    proposals.anchors[[not (span.before and span.after) for span in spans]] = np.nan
-    poses = top_down.read_poses(model, frame.picture, proposals).taken_at(frame.number, frame.time)
+    proposals = top_down.proposals_from(expected, frame.picture, expected.confidence)
+    assert proposals.hints is not None
+    # With one side unknown, the joints may be well away from where they were last seen.
+    proposals.hints.keypoints[[not (span.before and span.after) for span in spans]] = np.nan
+    poses = model.reader.read(frame.picture, proposals).taken_at(frame.number, frame.time)
     same = expected.similarity(poses, 0.2).diagonal() > 0.5
     same &= poses.confidence > 0.7 * expected.confidence
     confidence = np.minimum(poses.confidence, expected.confidence)

@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from limbtrack.core import geometry
 from limbtrack.core.poses import NO_TRACK, Poses
 from limbtrack.grouping import top_down
-from limbtrack.models.model import Detections, Model
+from limbtrack.models.model import Model
+from limbtrack.models.stages import Detections, Proposals
 from limbtrack.tracking import appearance
 from limbtrack.tracking.association import Associator, Policy
 from limbtrack.tracking.camera import Viewpoint
@@ -41,7 +42,7 @@ class Follower:
         self._support = dict(zip(expected.track_ids.tolist(), support, strict=True))
 
         proposals = self._propose(frame, expected, support, detections)
-        poses = top_down.read_poses(self._model, frame.picture, proposals)
+        poses = self._model.reader.read(frame.picture, proposals)
         kept = top_down.distinct(poses, self._model, _MIN_CONFIDENCE)
         poses = poses[kept].taken_at(frame.number, frame.time)
         looks = appearance.describe(poses, frame.picture)
@@ -51,8 +52,8 @@ class Follower:
 
     def _propose(
         self, frame: Frame, expected: Poses, support: np.ndarray, detections: Detections | None
-    ) -> top_down.Proposals:
-        own = top_down.proposals_from(expected, self._model, frame.picture, support)
+    ) -> Proposals:
+        own = top_down.proposals_from(expected, frame.picture, support)
         wanted = geometry.areas(own.boxes) > 0.25 * geometry.areas(expected.boxes)
         wanted &= support > _MIN_SUPPORT
         found = detections or Detections(np.zeros((0, 4)), np.zeros(0))
@@ -66,8 +67,10 @@ class Follower:
         scores, chosen = found.scores.copy(), found.scores >= _NEWCOMER_DETECTION
         scores[columns] = np.maximum(scores[columns], support[rows])
         chosen[columns], wanted[rows] = True, False
-        return top_down.Proposals(
+        assert own.hints is not None
+        hints = [Poses.of(expected.skeleton, found.boxes[chosen]), own.hints[wanted]]
+        return Proposals(
             np.concatenate([found.boxes[chosen], own.boxes[wanted]]),
             np.concatenate([scores[chosen], support[wanted]]),
-            np.concatenate([np.full((chosen.sum(), 2), np.nan), own.anchors[wanted]]),
+            Poses.concatenate(expected.skeleton, hints),
         )

@@ -13,8 +13,8 @@ from limbtrack.tracking.stitching import MAX_GAP, stitch
 from limbtrack.tracking.tracklets import Tracklets
 
 SMOOTHING_HZ = 6.0
-_MIN_EVIDENCE = 0.25  # seconds of sightings, each weighed by how far it is above doubt
-_DOUBT, _DOUBT_POWER = 0.75, 2.0
+_MIN_EVIDENCE = 0.4  # seconds of sightings, each weighed by how far it is above doubt
+_DOUBT, _DOUBT_POWER = 0.8, 2.0
 
 
 def finish(

@@ -47,7 +47,7 @@ class Tracker:
         viewpoint = self._camera.update(frame.picture, self._boxes)
         detections = None
         if viewpoint.cut or frame.time - self._key_time >= self._key_interval:
-            detections, self._key_time = self.model.detect(frame.picture), frame.time
+            detections, self._key_time = self.model.finder.detect(frame.picture), frame.time
         poses, _ = self._follower.step(frame, viewpoint, detections)
         self._boxes = poses.boxes
         return poses[np.argsort(poses.track_ids)].without_joints_below(MIN_JOINT_SCORE)

@@ -14,8 +14,7 @@ MAX_GAP = 4.0
 # The longest gap in seconds, and the log-odds that a join needs. Easy joins come first, because
 # longer pieces have surer velocities and looks for the hard ones.
 _ROUNDS = ((0.35, 2.0), (0.8, 1.5), (1.6, 1.0), (MAX_GAP, 1.0), (MAX_GAP, 0.0), (MAX_GAP, -0.5))
-_LEAST_ODDS = -3.0
-_REPULSION = 0.3
+_REPULSION = 0.5
 
 
 def stitch(tracklets: Tracklets, motion_odds: Callable[[np.ndarray], np.ndarray]) -> Tracklets:
@@ -28,10 +27,14 @@ def stitch(tracklets: Tracklets, motion_odds: Callable[[np.ndarray], np.ndarray]
     for max_gap, needed in _ROUNDS:
         pieces = Pieces.of(poses, piece, tracklets.timeline)
         earlier, later = pieces.pairs(max_gap)
-        odds = motion_odds(pieces.features(earlier, later))
-        if looks is not None:
-            odds += LookOdds(looks, pieces)(earlier, later)
-        clusters = partition(pieces, earlier, later, odds - needed)
+        look_odds = (
+            np.zeros(len(earlier)) if looks is None else LookOdds(looks, pieces)(earlier, later)
+        )
+        odds = motion_odds(pieces.features(earlier, later)) + look_odds - needed
+        # Unlikely motion between two pieces says little once a third fills the gap between them.
+        # Unlike looks still count against their being one body.
+        repulsion = _REPULSION * np.minimum(look_odds, 0)
+        clusters = partition(pieces, earlier, later, np.where(odds > 0, odds, repulsion))
         piece = clusters[piece]
         if looks is not None:
             looks, parts = np.zeros((clusters.max() + 1, *looks.shape[1:]), np.float32), looks
@@ -50,11 +53,7 @@ def partition(
         ordered = sorted(spans[piece] for piece in some + others)
         return all(a[1] < b[0] for a, b in zip(ordered, ordered[1:], strict=False))
 
-    # A cluster's far-apart pieces have several edges between them, which say the same thing.
-    weights = np.where(odds > 0, odds, _REPULSION * np.maximum(odds, _LEAST_ODDS))
     joinable = np.zeros(len(spans), bool)
     joinable[earlier[odds > 0]] = joinable[later[odds > 0]] = True
-    used = joinable[earlier] & joinable[later]
-    return contract(
-        len(spans), np.column_stack([earlier, later])[used], weights[used], apart_in_time
-    )
+    used = joinable[earlier] & joinable[later] & (odds != 0)
+    return contract(len(spans), np.column_stack([earlier, later])[used], odds[used], apart_in_time)

@@ -8,7 +8,8 @@ import numpy as np
 
 from limbtrack.core.poses import NO_TRACK, Poses, groups
 from limbtrack.core.threads import ahead
-from limbtrack.models.model import Detections, Model
+from limbtrack.models.model import Model
+from limbtrack.models.stages import Detections
 from limbtrack.tracking import appearance
 from limbtrack.tracking.association import CAUTIOUS, MIN_CONFIDENCE, Associator, Policy
 from limbtrack.tracking.between import look_between
@@ -57,7 +58,7 @@ def _detect(model: Model, frames: Iterable[Frame], interval: float) -> Iterator[
     camera = Camera()
 
     def key_frame(held: list[Frame]) -> _KeyFrame:
-        detections = model.detect(held[-1].picture)
+        detections = model.finder.detect(held[-1].picture)
         viewpoint = camera.update(held[-1].picture, detections.boxes[detections.scores > 0.3])
         return _KeyFrame(held[:-1], held[-1], detections, viewpoint)
 

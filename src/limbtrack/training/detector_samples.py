@@ -10,7 +10,7 @@ from limbtrack.core.labels import LabelledImage
 from limbtrack.models import detector_codec
 from limbtrack.training import augment
 from limbtrack.training.pictures import Deck, Pictures
-from limbtrack.video.picture import PADDING, middle, warp
+from limbtrack.video.picture import middle
 
 BATCH = 16
 SIDE = 256
@@ -26,11 +26,12 @@ class DetectorSamples:
     def __init__(
         self,
         images: list[LabelledImage],
+        pictures: Pictures,
         augmentation: augment.Augmentation,
         rng: np.random.Generator,
     ) -> None:
         self.images, self.augmentation, self.rng = images, augmentation, rng
-        self.pictures = Pictures()
+        self.pictures = pictures
         self.cells = detector_codec.anchors(SIDE, SIDE)[0][:, :2]
         # Crowded pictures have more to teach; those with unboxed bystanders have less.
         weights = [
@@ -71,7 +72,7 @@ class DetectorSamples:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A random view of a picture, the boxes in it, and the regions that cannot be judged."""
         rng, picture, frame = self.rng, self.pictures[image], geometry.picture_box(*shape)
-        extent, view = np.array(picture.shape[1::-1]), geometry.sizes(frame)
+        extent, view = np.array(picture.pixels.shape[1::-1]), geometry.sizes(frame)
         focus, scale = rng.random(2) * extent, np.exp(rng.uniform(-0.7, 0.4))
         if len(image.boxes):
             box = image.boxes[rng.integers(len(image.boxes))]
@@ -105,4 +106,4 @@ class DetectorSamples:
         unknown = [shown[~clear], geometry.intersections(ignored, frame)]
         if not image.exhaustive:
             unknown.append(frame[None])
-        return warp(picture, fit, shape), shown[clear], np.concatenate(unknown)
+        return picture.view(fit, shape), shown[clear], np.concatenate(unknown)

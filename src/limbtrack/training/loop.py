@@ -18,7 +18,7 @@ from limbtrack.training.optimiser import Optimiser
 
 Batch = TypeVar("Batch")
 _WARM_UP_STEPS = 40
-_DECAY_SHARE = 0.6
+_DECAY_SHARE = 0.85
 _CHECKPOINT_SECONDS = 30
 _LONGEST_STEP = 60  # a longer one means that the machine slept, which costs no budget
 
@@ -43,6 +43,11 @@ def fit(
     progress = restore(network, checkpoint) if checkpoint.exists() else Progress()
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     device = next(network.parameters()).device
+    if distributed.is_initialized():
+        for tensor in network.state_dict().values():
+            shared = tensor.contiguous()
+            distributed.broadcast(shared, 0)
+            tensor.copy_(shared)
     optimiser, first_step = Optimiser(network), progress.steps
     recent: list[dict[str, float]] = []
     torch.set_flush_denormal(True)

@@ -5,7 +5,7 @@ from torch import nn
 
 from limbtrack.training.layers import Unit
 
-_MUON_RATE = 4e-3
+_MUON_RATE = 3e-3
 _ADAM_RATE = 2e-3
 
 

@@ -12,7 +12,7 @@ from limbtrack.models import person_codec
 from limbtrack.models.manifest import Manifest
 from limbtrack.training import augment
 from limbtrack.training.pictures import Deck, Pictures
-from limbtrack.video.picture import PADDING, middle, warp
+from limbtrack.video.picture import PADDING, middle
 
 BATCH = 32
 _EMPTY_SHARE = 0.08
@@ -35,12 +35,13 @@ class PersonSamples:
     def __init__(
         self,
         images: list[LabelledImage],
+        pictures: Pictures,
         manifest: Manifest,
         augmentation: augment.Augmentation,
         rng: np.random.Generator,
     ) -> None:
         self.manifest, self.augmentation, self.rng = manifest, augmentation, rng
-        self.pictures = Pictures()
+        self.pictures = pictures
         self.flip = manifest.skeleton.flip_indices
         self.edges = manifest.skeleton.edge_indices
         bodies = [(image, index) for image in images for index in range(len(image.boxes))]
@@ -91,7 +92,7 @@ class PersonSamples:
         hint = self._loosen(whole if rng.random() < 0.25 else shown)
         scale = float(person_codec.crop_scale(hint, shape)) * np.exp(rng.uniform(-0.15, 0.08))
         fit = geometry.affine(geometry.centres(hint), middle(shape), scale)
-        crop = warp(self.pictures[image], fit @ np.vstack([turn, [0, 0, 1]]), shape)
+        crop = self.pictures[image].view(fit @ np.vstack([turn, [0, 0, 1]]), shape)
         points = geometry.transform(fit, points)
         hint, shown, whole = geometry.transform(
             fit, np.reshape([hint, shown, whole], (3, 2, 2))
@@ -134,7 +135,7 @@ class PersonSamples:
         picture = self.pictures[image]
         like, index = self._any(self.posed)
         size = geometry.sizes(like.boxes[index]) * np.exp(rng.normal(0, 0.2, 2))
-        centres = rng.random((8, 2)) * picture.shape[1::-1]
+        centres = rng.random((8, 2)) * picture.pixels.shape[1::-1]
         if len(image.boxes) and rng.random() < 0.5:
             near = image.boxes[rng.integers(len(image.boxes))]
             size = geometry.sizes(near) * np.exp(rng.normal(0, 0.2, 2))
@@ -152,7 +153,7 @@ class PersonSamples:
         anchor = hint[:2] + geometry.sizes(hint) * rng.uniform(0.1, 0.7, 2)
         joints, unknown = len(self.flip), np.full(4, np.nan)
         return PersonSample(
-            warp(picture, fit, shape), hint, anchor + (np.nan if rng.random() < 0.55 else 0),
+            picture.view(fit, shape), hint, anchor + (np.nan if rng.random() < 0.55 else 0),
             np.full((joints, 2), np.nan), np.zeros(joints, np.int8), unknown, unknown,
         )  # fmt: skip
 
@@ -178,7 +179,7 @@ class PersonSamples:
             region[:] = PADDING
             return
         # Corners seldom show anybody.
-        other = self.pictures[self._any(self.posed)[0]]
+        other = self.pictures[self._any(self.posed)[0]].pixels
         corner = other[:: self.rng.choice([-1, 1]), :: self.rng.choice([-1, 1])]
         piece = corner[: self.rng.integers(4, 70), : self.rng.integers(4, 70)]
         region[:] = cv2.resize(np.ascontiguousarray(piece), (region.shape[1], region.shape[0]))
@@ -201,6 +202,6 @@ class PersonSamples:
         limbs = limbs[np.isfinite(limbs).all(axis=(1, 2))].round().astype(np.int32)
         mask = np.zeros(shape, np.uint8)
         cv2.polylines(mask, list(limbs), False, 1, max(int(length * rng.uniform(0.1, 0.15)), 1))
-        cv2.copyTo(warp(self.pictures[image], fit, shape), mask, crop)
+        cv2.copyTo(self.pictures[image].view(fit, shape), mask, crop)
         cover |= mask
         return True

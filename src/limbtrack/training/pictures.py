@@ -4,6 +4,7 @@ import numpy as np
 
 from limbtrack.core.labels import LabelledImage
 from limbtrack.video.images import read_image
+from limbtrack.video.picture import PADDING, Plane
 
 _CACHE_BYTES = 4 * 2**30
 
@@ -12,16 +13,16 @@ class Pictures:
     """Decodes each picture once, until the cache is full."""
 
     def __init__(self) -> None:
-        self._decoded: dict[int, np.ndarray] = {}
+        self._decoded: dict[int, Plane] = {}
         self._bytes = 0
 
-    def __getitem__(self, image: LabelledImage) -> np.ndarray:
+    def __getitem__(self, image: LabelledImage) -> Plane:
         picture = self._decoded.get(id(image))
         if picture is None:
-            picture = read_image(image.picture)
+            picture = Plane(read_image(image.picture), np.eye(3), PADDING)
             if self._bytes < _CACHE_BYTES:
                 self._decoded[id(image)] = picture
-                self._bytes += picture.nbytes
+                self._bytes += picture.pixels.nbytes
         return picture
 
 

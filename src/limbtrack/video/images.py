@@ -18,3 +18,9 @@ def read_image(source: Path | bytes) -> np.ndarray:
         name = "an embedded picture" if isinstance(source, bytes) else source
         raise LimbtrackError(f"{name}: not a readable picture")
     return picture
+
+
+def encode_jpeg(pixels: np.ndarray, quality: int = 97) -> bytes:
+    """Of RGB or grey pixels."""
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.shape[2:] == (3,) else pixels
+    return cv2.imencode(".jpg", ordered, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

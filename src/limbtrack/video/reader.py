@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import time
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,31 +112,52 @@ class Video:
         ):
             self.damage = self.damage or f"it ends at {frame.time:.1f} s of {self._duration:.1f} s"
 
-    def _read_images(self) -> Iterator[Frame]:
-        for number, path in enumerate(self._images):
+    def timestamps(self) -> np.ndarray:
+        """Every frame's timestamp in the file, found without decoding. Empty if there are none."""
+        if self._images:
+            return np.zeros(0)
+        with self.open() as container:
+            stream = _picture_stream(container)
+            stamps = [
+                p.pts
+                for p in self._packets(container, stream)
+                if p.pts is not None and not p.is_discard
+            ]
+            return np.sort(stamps) * float(stream.time_base or 0)
+
+    def frames_near(self, number: int, timestamps: np.ndarray) -> Iterator[Frame]:
+        """Frames from the last key frame before `number` on."""
+        if self._images:
+            return self._read_images(number)
+        return self._read_stream(timestamps, number) if 0 < number < len(timestamps) else iter(self)
+
+    def _read_images(self, first: int = 0) -> Iterator[Frame]:
+        for number, path in enumerate(self._images[first:], first):
             yield Frame(number, number / self._rate, Picture(read_image(path)))
 
-    def _read_stream(self) -> Iterator[Frame]:
+    def _read_stream(self, timestamps: np.ndarray | None = None, near: int = 0) -> Iterator[Frame]:
         with self.open() as container:
             stream = _picture_stream(container)
             stream.codec_context.thread_type = "AUTO"
             stretch = float(stream.sample_aspect_ratio or 1)
+            if timestamps is not None and stream.time_base:
+                with suppress(av.FFmpegError):
+                    container.seek(round(timestamps[near] / stream.time_base), stream=stream)
             number, seconds, size = -1, -np.inf, None
             for frame, after_loss in self._decode(container, stream):
                 if size is None:
-                    size, self.start_time = (frame.height, frame.width), frame.time or 0.0
+                    size, self.start_time = (frame.height, frame.width), _seconds(frame)
                     to_shown, shape = _orientation(frame, stretch)
+                    if timestamps is not None:
+                        number = int(np.abs(timestamps - self.start_time).argmin()) - 1
+                        self.start_time = timestamps[0]
                 elif (frame.height, frame.width) != size:
                     frame = frame.reformat(size[1], size[0])
-                previous, seconds = seconds, (frame.time or 0.0) - self.start_time
+                previous, seconds = seconds, _seconds(frame) - self.start_time
                 if seconds <= previous:
                     seconds = previous + 1 / self._rate
-                lost = (
-                    round((seconds - previous) * self._rate) - 1
-                    if after_loss and number >= 0
-                    else 0
-                )
-                number += 1 + max(lost, 0)
+                skip = after_loss and previous > -np.inf
+                number += max(round((seconds - previous) * self._rate), 1) if skip else 1
                 yield Frame(number, seconds, VideoPicture(frame, to_shown, shape))
 
     def _decode(
@@ -150,7 +172,9 @@ class Video:
                 failures += 1
                 self.damage = f"{failures} of its frames cannot be decoded"
                 continue
-            yield from ((frame, failures > 0) for frame in frames)
+            for frame in frames:
+                frame.time_base = stream.time_base
+                yield frame, failures > 0
 
     def _packets(
         self, container: av.container.InputContainer, stream: av.VideoStream
@@ -163,6 +187,10 @@ class Video:
 
 def _picture_stream(container: av.container.InputContainer) -> av.VideoStream:
     return container.streams.video[0]
+
+
+def _seconds(frame: av.VideoFrame) -> float:
+    return float((frame.best_effort_timestamp or 0) * (frame.time_base or 0))
 
 
 def _orientation(frame: av.VideoFrame, stretch: float) -> tuple[np.ndarray, tuple[int, int]]:

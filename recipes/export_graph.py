@@ -1,4 +1,4 @@
-"""Networks to ONNX files and back. Batch norm stays unfolded, so training can go on from them."""
+"""Trace a new architecture to an ONNX graph, which later exports reuse with their own weights."""
 
 import logging
 import warnings
@@ -12,11 +12,10 @@ from onnx import numpy_helper
 from limbtrack.models import person_codec
 from limbtrack.training.layers import Unit
 from limbtrack.training.networks import Network, PersonNetwork
+from limbtrack.training.weights import HALF_SUFFIX
 
-_HALF_SUFFIX = ".half"
 
-
-def export(network: Network, path: Path) -> None:
+def export_graph(network: Network, path: Path) -> None:
     """Write `network`, which is left on the CPU in evaluation mode, for any batch and size."""
     network.cpu().eval()
     for unit in network.modules():
@@ -41,16 +40,6 @@ def export(network: Network, path: Path) -> None:
     onnx.save(model, path)
 
 
-def read_weights(path: Path) -> dict[str, torch.Tensor]:
-    """The parameters and batch-norm statistics of an exported network, by their torch names."""
-    tensors = onnx.load(path, load_external_data=False).graph.initializer
-    return {
-        tensor.name.removesuffix(_HALF_SUFFIX): torch.tensor(numpy_helper.to_array(tensor)).float()
-        for tensor in tensors
-        if tensor.data_location == onnx.TensorProto.DEFAULT
-    }
-
-
 def _strip_debug_notes(graph: onnx.GraphProto) -> None:
     """The exporter records stack traces, and with them the trainer's file paths."""
     del graph.value_info[:]
@@ -63,6 +52,6 @@ def _store_filters_as_half(graph: onnx.GraphProto) -> None:
     for tensor in graph.initializer:
         if len(tensor.dims) == 4:
             name, values = tensor.name, numpy_helper.to_array(tensor).astype(np.float16)
-            tensor.CopyFrom(numpy_helper.from_array(values, name + _HALF_SUFFIX))
+            tensor.CopyFrom(numpy_helper.from_array(values, name + HALF_SUFFIX))
             cast = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
             graph.node.insert(0, cast)

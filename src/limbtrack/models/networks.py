@@ -1,0 +1,95 @@
+"""Our own detector and person network, in a picture's own pixels."""
+
+import numpy as np
+
+from limbtrack.core import geometry
+from limbtrack.core.poses import Poses, groups
+from limbtrack.models import detector_codec, person_codec, stages
+from limbtrack.models.manifest import Manifest
+from limbtrack.models.runtime import Runtime
+from limbtrack.models.stages import MAX_BODIES, Detections, Proposals
+from limbtrack.video.picture import Picture
+
+_MIN_DETECTION = 0.04
+_LARGE_BODY = (130, 220, 330)  # detector pixels over which the overview takes over
+_BATCH = 32
+
+
+class Detector:
+    least_useful_score = 0.1
+
+    def __init__(self, network: Runtime, manifest: Manifest) -> None:
+        self._network, self._manifest = network, manifest
+
+    def detect(self, picture: Picture) -> Detections:
+        side, overview = self._manifest.detector_side, self._manifest.overview_side
+        shapes = [stages.stepped_shape(picture, length) for length in (side, overview) if length]
+        fits = [stages.letterbox(picture, shape) for shape in shapes]
+        outputs = self._network.run(
+            (picture.view(fit, shape)[None],) for fit, shape in zip(fits, shapes, strict=True)
+        )
+        found = []
+        # The detector is trained on small mosaics, so it sees large bodies best from afar.
+        shares = [(1, 1, 0.3), (0, 1, 1)] if overview else [(1, 1, 1)]
+        for (output,), fit, shape, share in zip(outputs, fits, shapes, shares, strict=True):
+            boxes, scores = detector_codec.decode(output[0], shape, _MIN_DETECTION)
+            boxes = geometry.intersections(stages.undo(fit, boxes), picture.box)
+            sizes = geometry.sizes(boxes) * fits[0][0, 0]
+            scores = scores * np.interp(sizes.max(axis=1), _LARGE_BODY, share)
+            kept = (sizes.min(axis=1) > 2) & (scores > _MIN_DETECTION)
+            found.append((boxes[kept], scores[kept]))
+        boxes, scores = (np.concatenate(column) for column in zip(*found, strict=True))
+        best = geometry.suppress(geometry.iou(boxes[:, None], boxes) > 0.6, scores)[:MAX_BODIES]
+        return Detections(boxes[best], scores[best])
+
+
+class PersonNetwork:
+    cheap = True
+
+    def __init__(self, network: Runtime, manifest: Manifest) -> None:
+        self._network, self._manifest, self.skeleton = network, manifest, manifest.skeleton
+
+    def read(self, picture: Picture, proposals: Proposals) -> Poses:
+        boxes, shapes = proposals.boxes, self._manifest.crop_shapes
+        poses = Poses.of(self.skeleton, boxes)
+        anchors = self._manifest.anchors((proposals.hints or poses).keypoints)
+        scales = np.stack([person_codec.crop_scale(boxes, shape) for shape in shapes])
+        # The smallest crop that loses next to no detail; enlarging a little helps small bodies.
+        choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), 1.3)).argmax(axis=0)
+        for group in groups(choices):
+            shape = shapes[choices[group[0]]]
+            for rows in np.split(group, range(_BATCH, len(group), _BATCH)):
+                fits = stages.crop_fits(boxes[rows], scales[choices[rows], rows], shape)
+                found = self._read_crops(picture, fits, boxes[rows], anchors[rows], shape)
+                # The whole body holds at least what shows.
+                corners = np.concatenate([found.boxes, found.visible_boxes], axis=1).reshape(
+                    -1, 4, 2
+                )
+                poses.boxes[rows] = stages.undo(fits, geometry.extents(corners))
+                poses.keypoints[rows], poses.scores[rows] = (
+                    stages.undo(fits, found.keypoints),
+                    found.scores,
+                )
+                poses.confidence[rows] = (
+                    proposals.support[rows] * found.presence
+                ) ** 0.3 * found.quality**0.6
+        poses.scores[~geometry.contains(picture.box, poses.keypoints)] = 0
+        return poses
+
+    def _read_crops(
+        self,
+        picture: Picture,
+        fits: np.ndarray,
+        boxes: np.ndarray,
+        anchors: np.ndarray,
+        shape: tuple[int, int],
+    ) -> person_codec.Reading:
+        scales, shifts = fits[:, 0, :1], fits[:, :, 2]
+        hints = person_codec.encode_hints(
+            boxes * scales + np.hstack([shifts, shifts]), anchors * scales + shifts, shape
+        )
+        samples = (
+            (picture.view(fit, shape)[None], hint[None])
+            for fit, hint in zip(fits, hints, strict=True)
+        )
+        return person_codec.decode(np.concatenate([maps for (maps,) in self._network.run(samples)]))

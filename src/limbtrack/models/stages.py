@@ -1,0 +1,65 @@
+"""The two things that any model does, whoever made it."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from limbtrack.core import geometry
+from limbtrack.core.poses import Poses
+from limbtrack.core.skeleton import Skeleton
+from limbtrack.video.picture import Picture, middle
+
+MAX_BODIES = 200
+SHAPE_STEP = 128  # coarse, so that photos of any size share a few compiled networks
+
+
+class Detections(NamedTuple):
+    boxes: np.ndarray  # (N, 4), around what shows of each body
+    scores: np.ndarray  # (N,), best first
+
+
+class Proposals(NamedTuple):
+    """Places to look for a body."""
+
+    boxes: np.ndarray  # (N, 4)
+    support: np.ndarray  # (N,): how strongly the detector believes in each
+    hints: Poses | None = None  # where each body's joints are expected; NaN where unknown
+
+
+class Finder(Protocol):
+    least_useful_score: float  # in a photo, weaker boxes are not worth a look
+
+    def detect(self, picture: Picture) -> Detections: ...
+
+
+class Reader(Protocol):
+    skeleton: Skeleton
+    cheap: bool  # looking at one body costs much less than looking at a whole picture
+
+    def read(self, picture: Picture, proposals: Proposals) -> Poses:
+        """One pose for each proposal, in their order, with every joint placed."""
+
+
+def stepped_shape(picture: Picture, side: int) -> tuple[int, int]:
+    """The smallest usual input that holds a picture whose longer side is scaled to `side`."""
+    steps = np.ceil(np.array(picture.shape) * side / max(picture.shape) / SHAPE_STEP - 1e-6)
+    height, width = np.minimum(steps * SHAPE_STEP, side).astype(int).tolist()
+    return height, width
+
+
+def letterbox(picture: Picture, shape: tuple[int, int]) -> np.ndarray:
+    """The 2x3 map that fits a picture into the middle of `shape`."""
+    scale = min(shape[0] / picture.shape[0], shape[1] / picture.shape[1])
+    return geometry.affine(middle(picture.shape), middle(shape), scale)
+
+
+def undo(fits: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Picture pixels for x, y pairs in the views that (2, 3) or (N, 2, 3) unturned maps gave."""
+    pairs = points.reshape(len(points), np.prod(points.shape[1:]) // 2, 2)
+    return ((pairs - fits[..., None, :, 2]) / fits[..., :1, :1]).reshape(points.shape)
+
+
+def crop_fits(boxes: np.ndarray, scales: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(N, 2, 3) maps that put each box, scaled, in the middle of `shape`."""
+    shifts = middle(shape) - geometry.centres(boxes) * scales[:, None]
+    return np.concatenate([np.eye(2) * scales[:, None, None], shifts[..., None]], axis=2)
