@@ -62,7 +62,7 @@ def mobilenet() -> list[Layer]:
 
 @torch.no_grad()
 def fill(trunk: Trunk, layers: list[Layer], images: torch.Tensor) -> None:
-    """Make `trunk` compute what `layers` do, with unit filters and batch norm fitted to `images`."""
+    """Make `trunk` compute what `layers` do, with unit filters and norms fitted to `images`."""
 
     def adopt(unit: Unit, inputs: tuple[torch.Tensor]) -> None:
         filters, biases = remaining.pop(0)

@@ -114,11 +114,12 @@ def to_pandas(tracks: Tracks) -> Any:
     joints = len(tracks.skeleton)
     pandas = import_extra("pandas", "formats")
     sources = [source.name.lower() for source in Source]
+    joint_codes = np.tile(np.arange(joints), len(tracks))
     return pandas.DataFrame({
         "frame": tracks.frames.repeat(joints),
         "time": tracks.times.repeat(joints),
         "track_id": tracks.track_ids.repeat(joints),
-        "keypoint": pandas.Categorical.from_codes(np.tile(np.arange(joints), len(tracks)), tracks.skeleton.joints),
+        "keypoint": pandas.Categorical.from_codes(joint_codes, tracks.skeleton.joints),
         "x": tracks.keypoints[..., 0].ravel(),
         "y": tracks.keypoints[..., 1].ravel(),
         "score": tracks.scores.ravel(),

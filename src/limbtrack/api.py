@@ -190,7 +190,7 @@ def _reported(footage: Video, progress: Progress) -> Generator[Frame, None, None
 
 
 def _as_probabilities(scores: np.ndarray) -> np.ndarray:
-    """Scores on any other scale are taken as those of a tool that has already dropped its doubts."""
+    """Scores on another scale are taken as those of a tool that has dropped its doubtful boxes."""
     if not len(scores) or (scores.min() >= 0 and 0 < scores.max() <= 1):
         return scores
     ranks = np.searchsorted(np.sort(scores), scores, side="right") / len(scores)

@@ -67,7 +67,8 @@ def plan(inputs: list[Path], output: Path, format: str | None, overlay: Path | N
         jobs = [
             Job(
                 video, output / f"{name}{formats.SUFFIXES[format]}", format,
-                overlay and overlay / f"{name}{_OVERLAY_ENDING}", output / ".limbtrack" / f"{name}.{format}.done",
+                overlay and overlay / f"{name}{_OVERLAY_ENDING}",
+                output / ".limbtrack" / f"{name}.{format}.done",
             )
             for video, name in zip(videos, _result_names(videos, inputs), strict=True)
         ]  # fmt: skip

@@ -37,8 +37,9 @@ def _options(
 
 
 def main() -> None:
-    # Our matrices are tiny, and idle BLAS threads spin on the cores that the networks need.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Our arrays are tiny, and these libraries' idle threads spin on cores that the networks need.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
     try:
         app(prog_name="limbtrack")
     except (LimbtrackError, OSError) as error:

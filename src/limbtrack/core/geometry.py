@@ -47,13 +47,16 @@ def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union. For every pair, pass `a[:, None]`."""
-    common = areas(intersections(a, b))
+    # Axis by axis, because NumPy is slow over a last axis of length 2.
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    common = np.maximum(width, 0) * np.maximum(height, 0)
     return common / np.maximum(areas(a) + areas(b) - common, 1e-9)
 
 
 def contains(boxes: np.ndarray, points: np.ndarray) -> np.ndarray:
-    inside = (points >= boxes[..., :2]) & (points <= boxes[..., 2:])
-    return inside[..., 0] & inside[..., 1]
+    x, y = points[..., 0], points[..., 1]
+    return (x >= boxes[..., 0]) & (y >= boxes[..., 1]) & (x <= boxes[..., 2]) & (y <= boxes[..., 3])
 
 
 def picture_box(height: int, width: int) -> np.ndarray:

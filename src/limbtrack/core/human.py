@@ -1,5 +1,6 @@
 """The human skeletons that the bundled model and the COCO format use."""
 
+import itertools
 import re
 from collections.abc import Iterable
 
@@ -19,7 +20,7 @@ def _across(*parts: str) -> tuple[tuple[str, str], ...]:
 
 
 def _along(*chains: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    links = [link for chain in chains for link in zip(chain, chain[1:], strict=False)]
+    links = [link for chain in chains for link in itertools.pairwise(chain)]
     return tuple((f"{side}_{a}", f"{side}_{b}") for a, b in links for side in _SIDES)
 
 

@@ -74,7 +74,10 @@ class Poses:
 
     def __getitem__(self, rows: np.ndarray | slice | list[int] | int) -> Self:
         rows = [int(rows)] if isinstance(rows, int | np.integer) else rows
-        return replace(self, **{column: getattr(self, column)[rows] for column in COLUMNS})
+        # This runs many times a frame, and `dataclasses.replace` would double its cost.
+        picked = object.__new__(type(self))
+        vars(picked).update(vars(self), **{name: vars(self)[name][rows] for name in COLUMNS})
+        return picked
 
     def joint(self, name: str) -> np.ndarray:
         """(N, 2) positions of one joint."""

@@ -45,7 +45,7 @@ class Skeleton:
         joints: Sequence[str], edges: Sequence[tuple[str, str]] = ()
     ) -> Skeleton:
         """Symmetries come from names such as `left_ear`, `earL`, `l_ear` or `forelegL4`."""
-        pairs = {}
+        pairs: dict[str, str] = {}
         for name in joints:
             partner = next((other for other in _right_names(name) if other in joints), None)
             if partner and partner not in pairs.values():

@@ -76,7 +76,8 @@ def read(path: Path) -> Tracks:
         raise LimbtrackError(f"source {min(unknown)!r} is none of {', '.join(_SOURCES)}")
     poses = joints.from_triples(
         skeleton, triples, track_ids=ids[first], frames=frames[first],
-        times=text.numbers(optional("time", ""), "time"), sources=[_SOURCES.index(s) for s in sources],
+        times=text.numbers(optional("time", ""), "time"),
+        sources=[_SOURCES.index(s) for s in sources],
     )  # fmt: skip
     named = dict(zip(frames[first].tolist(), optional("image", ""), strict=True))
     count = min(max(named, default=-1) + 1, MAX_CELLS // 100) if "image" in table else 0

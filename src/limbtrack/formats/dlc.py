@@ -36,14 +36,14 @@ def write(tracks: Tracks, path: Path) -> None:
         ):
             writer.writerow([level, *cells])
         for frame in range(tracks.frame_count):
-            bodies = ["," * (3 * len(names) - 1)] * len(ids)
+            bodies = [",".join(["nan"] * 3 * len(names))] * len(ids)
             for row in range(starts[frame], starts[frame + 1]):
                 bodies[slots[row]] = ",".join(map(str, values[row].ravel().tolist()))
-            file.write(f"{frame},{','.join(bodies).replace('nan', '')}\n")
+            file.write(f"{frame},{','.join(bodies)}\n")
 
 
 class Table(NamedTuple):
-    index: list[tuple[str, ...]]  # each row's frame number, or its picture's path in 1 or 3 parts
+    keys: list[tuple[str, ...]]  # each row's frame number, or its picture's path in 1 or 3 parts
     individuals: list[str]
     skeleton: Skeleton
     values: np.ndarray  # (rows, individuals, joints, 3)
@@ -68,7 +68,8 @@ def read_table(path: Path) -> Table:
     owners = level("individuals") if "individuals" in levels else ["animal"] * len(used)
     # "single" holds landmarks of the scene, which belong to no body.
     entries = [e for e in zip(used, owners, level("bodyparts"), strict=True) if e[1] != "single"]
-    individuals, names = (list(dict.fromkeys(entry[k] for entry in entries)) for k in (1, 2))
+    individuals = list(dict.fromkeys(owner for _, owner, _ in entries))
+    names = list(dict.fromkeys(name for _, _, name in entries))
     if len({(owner, name, axes[place]) for place, owner, name in entries}) < len(entries):
         raise LimbtrackError("a joint has two columns for one coordinate")
     body = rows[levels["coords"] + 1 :]
@@ -84,12 +85,10 @@ def read_table(path: Path) -> Table:
 
 
 def read(path: Path) -> Tracks:
-    index, individuals, skeleton, values = read_table(path)
-    numbered = all(text.is_number(key[-1]) for key in index)
+    keys, individuals, skeleton, values = read_table(path)
+    numbered = all(text.is_number(key[-1]) for key in keys)
     frames = (
-        text.whole_numbers([key[-1] for key in index], "frame")
-        if numbered
-        else np.arange(len(index))
+        text.whole_numbers([key[-1] for key in keys], "frame") if numbered else np.arange(len(keys))
     )
     ours = [re.fullmatch(r"id([0-9]{1,15})", name) for name in individuals]
     ids = np.array([int(m[1]) for m in ours if m] if all(ours) else range(len(ours)), np.int64)
@@ -99,7 +98,7 @@ def read(path: Path) -> Tracks:
     )
     video = VideoInfo(
         frame_count=int(frames.max(initial=-1)) + 1,
-        images=() if numbered else tuple("/".join(key) for key in index),
+        images=() if numbered else tuple("/".join(key) for key in keys),
         names={} if all(ours) else dict(enumerate(individuals)),
     )
     return Tracks.collect(poses, video)

@@ -50,10 +50,11 @@ def read(path: Path) -> Tracks:
     if "header" in arrays:
         skeleton, video, provenance = header.decode(str(arrays["header"]))
         people, frames = present = np.nonzero(arrays["sources"] != _ABSENT)
-        poses = Poses.of(
-            skeleton, *(arrays[name][present] for name in ("boxes", "keypoints", "scores", "confidence")),
-            arrays["track_ids"][people], arrays["sources"][present], frames, arrays["times"][frames],
-        )  # fmt: skip
+        columns = {
+            n: arrays[n][present] for n in ("boxes", "keypoints", "scores", "confidence", "sources")
+        }
+        ids, times = arrays["track_ids"][people], arrays["times"][frames]
+        poses = Poses.of(skeleton, track_ids=ids, frames=frames, times=times, **columns)
         return Tracks.collect(poses, video, provenance)
     named = "joints" in arrays
     skeleton = (

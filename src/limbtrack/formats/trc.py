@@ -36,7 +36,7 @@ def write(tracks: Tracks, path: Path) -> None:
         for name in tracks.skeleton.joints
     ]
     rate_text = f"{rate:.6g}"
-    header = [
+    header: list[list] = [
         ["PathFileType", 4, "(X/Y/Z)", "markers.trc"],
         _FIELDS.split(),
         [

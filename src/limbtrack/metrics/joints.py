@@ -56,7 +56,7 @@ def pckh(clips: list[Clip]) -> float:
 
 
 def average_precision(clips: list[Clip]) -> dict[str, float]:
-    """For each joint. A found pose stands for the true one that it suits best, if none suits it better."""
+    """For each joint. A true pose is matched by the best of the found poses that suit it best."""
     right = []
     for clip in clips:
         hits = np.zeros(clip.found.scores.shape, bool)

@@ -6,16 +6,18 @@ distances, in cells, to the four sides of a box around a visible body.
 
 from functools import cache
 
+import cv2
 import numpy as np
 
 from limbtrack.core import geometry
 from limbtrack.models.person_codec import cell_centres, sigmoid
+from limbtrack.models.stages import MAX_BODIES
 
 STRIDES = (8, 16, 32)
 SIDE_SIGNS = np.array([-1, -1, 1, 1], np.float32)
 MAX_LOG_DISTANCE = 6.0
 _CELLS_PER_BODY = 8
-_MAX_CANDIDATES = 1500
+_MAX_CANDIDATES = 1000
 
 
 @cache
@@ -65,8 +67,13 @@ def decode(
     cells = cells[np.argsort(-output[cells, 0], kind="stable")[:_MAX_CANDIDATES]]
     scores = sigmoid(output[cells, 0])
     boxes = cell_boxes(output[cells], points[cells], strides[cells])
-    overlap = geometry.iou(boxes[:, None], boxes)
-    kept = geometry.suppress(overlap > max_overlap, scores)
+    kept = best_boxes(boxes, scores, max_overlap)
     # Near-duplicates vote on the box: their mean is steadier than the best one alone.
-    votes = (overlap[kept] > 0.75) * scores
+    votes = (geometry.iou(boxes[kept, None], boxes) > 0.75) * scores
     return votes @ boxes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-9), scores[kept]
+
+
+def best_boxes(boxes: np.ndarray, scores: np.ndarray, max_overlap: float) -> np.ndarray:
+    """Non-maximum suppression: the indices, best first, that no better kept box overlaps."""
+    kept = cv2.dnn.NMSBoxes(geometry.to_xywh(boxes).tolist(), scores.tolist(), 0, max_overlap)
+    return np.array(kept, np.intp)[:MAX_BODIES]

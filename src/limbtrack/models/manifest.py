@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 DETECTOR_FILE = "detector.onnx"
 PERSON_FILE = "person.onnx"
+_SIDES = range(32, 2049, 32)
 BUNDLED = Path(__file__).parent / "body"
 
 
@@ -24,7 +25,7 @@ def model_folder(name: str | PathLike[str] | None) -> Path:
         return BUNDLED
     if not Path(name).exists():
         raise LimbtrackError(
-            f"{name}: no such model; give a folder, an .onnx file, or a name from `limbtrack models`"
+            f"{name}: no such model; give a folder, an .onnx file or a name in `limbtrack models`"
         )
     return Path(name)
 
@@ -40,6 +41,15 @@ class Manifest:
     person_layout: str
     overview_side: int | None = None  # a second, smaller look, for bodies that fill the picture
     max_bodies: int | None = None  # set where a picture never shows more
+
+    def __post_init__(self) -> None:
+        sides = [self.detector_side, self.overview_side or 32, *np.ravel(self.crop_shapes).tolist()]
+        if np.shape(self.crop_shapes)[1:] != (2,) or any(side not in _SIDES for side in sides):
+            raise ValueError(f"input sizes must be multiples of 32, up to {_SIDES[-1]}")
+        if len(self.sigmas) != len(self.skeleton) or not set(self.anchor_joints) <= set(
+            self.skeleton.joints
+        ):
+            raise ValueError("the sigmas or anchor joints do not fit the skeleton")
 
     def anchors(self, keypoints: np.ndarray) -> np.ndarray:
         """The anchor points of (..., J, 2) poses: NaN where no anchor joint is placed."""
@@ -63,8 +73,7 @@ class Manifest:
                 raise LimbtrackError(f"{folder}: made by a newer Limbtrack; upgrade to use it")
             fields["skeleton"] = Skeleton(**fields["skeleton"])
             fields["crop_shapes"] = [tuple(shape) for shape in fields["crop_shapes"]]
-            return Manifest(
-                **{k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
-            )
+            fields |= {name: tuple(v) for name, v in fields.items() if isinstance(v, list)}
+            return Manifest(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise LimbtrackError(f"{path}: not a valid manifest ({error!r})") from error
+            raise LimbtrackError(f"{path}: not a valid manifest ({error})") from error

@@ -7,10 +7,10 @@ from limbtrack.core.poses import Poses, groups
 from limbtrack.models import detector_codec, person_codec, stages
 from limbtrack.models.manifest import Manifest
 from limbtrack.models.runtime import Runtime
-from limbtrack.models.stages import MAX_BODIES, Detections, Proposals
+from limbtrack.models.stages import Detections, Proposals
 from limbtrack.video.picture import Picture
 
-_MIN_DETECTION = 0.04
+_MIN_DETECTION = 0.1
 _LARGE_BODY = (130, 220, 330)  # detector pixels over which the overview takes over
 _BATCH = 32
 
@@ -39,7 +39,7 @@ class Detector:
             kept = (sizes.min(axis=1) > 2) & (scores > _MIN_DETECTION)
             found.append((boxes[kept], scores[kept]))
         boxes, scores = (np.concatenate(column) for column in zip(*found, strict=True))
-        best = geometry.suppress(geometry.iou(boxes[:, None], boxes) > 0.6, scores)[:MAX_BODIES]
+        best = detector_codec.best_boxes(boxes, scores, 0.6)
         return Detections(boxes[best], scores[best])
 
 

@@ -71,6 +71,7 @@ def _draw_label(
     (width, height), _ = cv2.getTextSize(label, _FONT, size, 1)
     left, bottom = max(above[0] - width / 2, 2), max(above[1] - 5, height + 3)
     tag = np.array([[left - 2, bottom - height - 2], [left + width + 2, bottom + 3]]) * scale
-    cv2.rectangle(plane, *tag.round().astype(int).tolist(), paper, cv2.FILLED)
+    first, last = tag.round().astype(int).tolist()
+    cv2.rectangle(plane, first, last, paper, cv2.FILLED)
     if scale == 1:
         cv2.putText(plane, label, (round(left), round(bottom)), _FONT, size, ink, 1, cv2.LINE_AA)

@@ -33,7 +33,7 @@ def write_overlay(
             height, width = frame.picture.shape
             if frame.number == 0 and tracks.video.width not in (None, width):
                 raise LimbtrackError(
-                    f"{source}: is {width} wide, but the tracks are from a video {tracks.video.width} wide"
+                    f"{source}: is {width} px wide, but the tracks are for {tracks.video.width}"
                 )
             planes, to_rgb = frame.picture.yuv420((height + height % 2, width + width % 2))
             poses = tracks.at(frame.number)

@@ -139,7 +139,7 @@ class JoinNetwork(NamedTuple):
     hidden: np.ndarray  # (features + 1, units); the last row is the bias
     output: np.ndarray  # (units + 1,)
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
+    def odds(self, features: np.ndarray) -> np.ndarray:
         return (
             np.tanh(features @ self.hidden[:-1] + self.hidden[-1]) @ self.output[:-1]
             + self.output[-1]

@@ -28,9 +28,8 @@ class LookOdds:
         second = np.concatenate([order[step:] for step in range(1, _NEIGHBOURS)])
         together = pieces.heads.time[second] <= pieces.tails.time[first]
         same, same_variance = _estimate(*appearance.distance(looks[:, 0], looks[:, 1]), _SAME)
-        different, variance = _estimate(
-            *self._distance(first[together], second[together]), _DIFFERENT
-        )
+        apart, seen = self._distance(first[together], second[together])
+        different, variance = _estimate(apart, seen, _DIFFERENT)
         same = min(same * _DRIFT, different)
         self._middle = (same + different) / 2
         self._slope = (different - same) / (same_variance + variance)

@@ -25,8 +25,8 @@ def finish(
     carry: float = 0.0,
     motion_odds: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Poses:
-    """Stitch, drop what has too little support, fill and smooth. Ids count from 0 as they appear."""
-    stitched = stitch(tracklets, motion_odds or bundled_network())
+    """Stitch, drop what has little support, fill and smooth. Ids count from 0 as they appear."""
+    stitched = stitch(tracklets, motion_odds or bundled_network().odds)
     poses, timeline = stitched.poses, stitched.timeline
     if not len(poses):
         return poses

@@ -39,7 +39,7 @@ def spline(
 def smooth_joints(
     times: np.ndarray, joints: np.ndarray, weights: np.ndarray, sizes: np.ndarray, cutoff: float
 ) -> np.ndarray:
-    """Smooth (J, T, 2) joints at about `cutoff` Hz: lower where one rests, higher where it swings."""
+    """Smooth (J, T, 2) joints at about `cutoff` Hz: lower at rest, and higher in a swing."""
     usual = spline(times, joints, weights, cutoff)
     detail = usual - spline(times, joints, weights, _STILL_SHARE * cutoff)
     activity = np.hypot(detail[..., 0], detail[..., 1]) / sizes

@@ -1,5 +1,6 @@
 """Joining tracklets into identities: a multicut, solved again as the gaps allowed grow."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -51,7 +52,7 @@ def partition(
 
     def apart_in_time(some: list[int], others: list[int]) -> bool:
         ordered = sorted(spans[piece] for piece in some + others)
-        return all(a[1] < b[0] for a, b in zip(ordered, ordered[1:], strict=False))
+        return all(a[1] < b[0] for a, b in itertools.pairwise(ordered))
 
     joinable = np.zeros(len(spans), bool)
     joinable[earlier[odds > 0]] = joinable[later[odds > 0]] = True

@@ -101,7 +101,7 @@ class _Record:
     def __init__(self) -> None:
         self.looks: dict[int, np.ndarray] = {}
         self._clock: list[tuple[int, float]] = []
-        self._views: list[tuple[int, float, float, bool]] = []
+        self._views: list[tuple[float, ...]] = []
 
     def add(
         self, frames: list[Frame], viewpoint: Viewpoint, ids: np.ndarray, looks: np.ndarray | None

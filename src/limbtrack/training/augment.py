@@ -58,6 +58,8 @@ def degrade(picture: np.ndarray, rng: np.random.Generator, strength: float) -> n
     if rng.random() < 0.08 * strength:
         picture = cv2.blur(picture, (rng.choice([3, 5]), rng.choice([1, 3])))
     if rng.random() < 0.1 * strength:
-        _, encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, rng.integers(15, 60)])
+        _, encoded = cv2.imencode(
+            ".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(15, 60))]
+        )
         picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
     return picture

@@ -87,9 +87,8 @@ class DetectorSamples:
                 focus = geometry.centres(box) + rng.uniform(-0.4, 0.4, 2) * view / scale
         slack = np.abs(extent - 0.9 * view / scale) / 2
         focus = np.clip(focus, extent / 2 - slack, extent / 2 + slack)
-        angle = (
-            rng.integers(4) * np.pi / 2 if rng.random() < 0.4 * self.augmentation.any_angle else 0
-        )
+        turned = rng.random() < 0.4 * self.augmentation.any_angle
+        angle = float(rng.integers(4) * np.pi / 2 if turned else 0)
         if self.augmentation.any_angle == 1:
             angle = self.augmentation.draw_angle(rng)
         fit = geometry.affine(focus, middle(shape), scale, angle, rng.random() < 0.5)

@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +31,17 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)  # mean loss terms over time
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Vanishing gradients are many times slower to compute with than zeros."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def fit(
     network: Network,
     batches: Iterable[Batch],
@@ -50,7 +62,6 @@ def fit(
             tensor.copy_(shared)
     optimiser, first_step = Optimiser(network), progress.steps
     recent: list[dict[str, float]] = []
-    torch.set_flush_denormal(True)
     last_time, stream = clock(), iter(batches)
     while progress.seconds < seconds:
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):

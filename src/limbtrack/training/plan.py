@@ -75,8 +75,9 @@ def make_plan(labels: Labels, pictures: Pictures, base: Manifest, mirror: bool |
         f"Left/right pairs: {pairs or 'none'}",
         f"Bodies: {len(boxes)}, typically {np.median(lengths):.0f} px long"
         + ", one in each frame" * labels.one_subject,
-        f"Input sizes: pictures at {side} px for the detector, bodies at {shape[1]}x{shape[0]} px",
-        f"Mirroring: {'on' if mirror else 'off'}; rotation: {'any angle' if any_way_up else 'mostly small tilts'}",
+        f"Input sizes: pictures at {side} px, bodies at {shape[1]}x{shape[0]} px",
+        f"Mirroring: {'on' if mirror else 'off'}",
+        f"Rotation: {'any angle' if any_way_up else 'mostly small tilts'}",
         f"Split: {len(training)} pictures to train on, {len(validation)} to validate"
         + " (too few to spare any, so the errors below are on the training pictures)"
         * (not validation),
@@ -101,7 +102,9 @@ def _typical_distances(keypoints: np.ndarray) -> np.ndarray:
     some = keypoints[:: len(keypoints) // _MAX_MEASURED + 1]
     squares = np.square(some[:, :, None] - some[:, None]).sum(axis=-1)
     known = np.isfinite(squares)
-    return np.where(known.any(axis=0), np.sqrt(geometry.mean_where(squares, known, axis=0)), _UNKNOWN_DISTANCE)
+    return np.where(
+        known.any(axis=0), np.sqrt(geometry.mean_where(squares, known, axis=0)), _UNKNOWN_DISTANCE
+    )
 
 
 def _with_edges(skeleton: Skeleton, distances: np.ndarray) -> Skeleton:
@@ -121,7 +124,9 @@ def _lies_any_way(keypoints: np.ndarray, distances: np.ndarray, skeleton: Skelet
     still while it was labelled. From the side, that axis stays level or upright.
     """
     points, flip = keypoints @ [1, 1j], skeleton.flip_indices
-    a, b = np.unravel_index((distances * (distances != _UNKNOWN_DISTANCE)).argmax(), distances.shape)
+    a, b = np.unravel_index(
+        (distances * (distances != _UNKNOWN_DISTANCE)).argmax(), distances.shape
+    )
     axes = (points[:, a] + points[:, flip[a]] - points[:, b] - points[:, flip[b]]) / 2
     points, axes = points[np.abs(axes) > 0], axes[np.abs(axes) > 0]
     if not len(axes):

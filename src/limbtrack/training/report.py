@@ -32,7 +32,7 @@ class Attempt(NamedTuple):
 
 
 def attempts(model: Model, images: list[LabelledImage], pictures: Pictures) -> list[Attempt]:
-    """Run the whole pipeline. A body is found by a pose that is within half its length on average."""
+    """Run the whole pipeline. A pose within half a body's length, on average, has found it."""
     result = []
     for image in images:
         picture = Picture(pictures[image].pixels)

@@ -74,10 +74,12 @@ def run(
         seconds = deadline - time.monotonic() - _CLOSING_SECONDS - 0.06 * len(plan.validation)
         seconds = _agree(max(0.98 * seconds, 1), place)
         person_loss = partial(losses.person_loss, sigmas=np.array(plan.manifest.sigmas))
+        mosaics = DetectorSamples(plan.training, pictures, plan.augmentation, rng)
+        crops = PersonSamples(plan.training, pictures, plan.manifest, plan.augmentation, rng)
         stages: list[tuple[str, Network, Any, Any, float]] = [
-            (DETECTOR_FILE, detector, DetectorSamples(plan.training, pictures, plan.augmentation, rng), losses.detector_loss, _DETECTOR_SHARE),
-            (PERSON_FILE, person, PersonSamples(plan.training, pictures, plan.manifest, plan.augmentation, rng), person_loss, 1.0),
-        ]  # fmt: skip
+            (DETECTOR_FILE, detector, mosaics, losses.detector_loss, _DETECTOR_SHARE),
+            (PERSON_FILE, person, crops, person_loss, 1.0),
+        ]
         histories, used = {}, 0.0
         for file, network, samples, loss, share in stages:
             network.trunk.freeze_early()

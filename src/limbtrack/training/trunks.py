@@ -1,5 +1,6 @@
 """Feature extractors that give maps at strides 8, 16 and 32."""
 
+import itertools
 from collections.abc import Callable
 
 import torch
@@ -69,8 +70,7 @@ class Trunk(nn.Module):
         starts = [halvings[2] + 1, halvings[3], halvings[4], len(blocks)]
         self.early = nn.Sequential(*blocks[: starts[0]])
         self.stages = nn.ModuleList(
-            nn.Sequential(*blocks[start:end])
-            for start, end in zip(starts, starts[1:], strict=False)
+            nn.Sequential(*blocks[start:end]) for start, end in itertools.pairwise(starts)
         )
         self.frozen = False
         self.early_width = blocks[starts[0] - 1].outputs

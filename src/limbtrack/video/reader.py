@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import time
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -55,9 +56,7 @@ class Video:
             with self.open() as container:
                 stream = _picture_stream(container)
                 self._rate = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
-                self._duration = float((stream.duration or 0) * (stream.time_base or 0))
-                if not self._duration and len(container.streams) == 1:
-                    self._duration = (container.duration or 0) / av.time_base
+                self._duration = _promised_seconds(container, stream)
                 self.frame_count = stream.frames or round(self._duration * self._rate)
 
     @property
@@ -77,6 +76,7 @@ class Video:
 
     def open(self) -> av.container.InputContainer:
         location, options = str(self.source), {}
+        timeout = None if isinstance(self.source, Path) else _NETWORK_TIMEOUT
         if isinstance(self.source, Path):
             require_file(self.source)
             if not self.source.stat().st_size:
@@ -85,7 +85,7 @@ class Video:
             location = f"file:{self.source}"
             options = {"protocol_whitelist": "file", "pattern_type": "none"}
         try:
-            container = av.open(location, options=options, timeout=_NETWORK_TIMEOUT)
+            container = av.open(location, options=options, timeout=timeout)
         except av.FFmpegError as error:
             raise LimbtrackError(
                 f"{self.source}: not a readable video ({error.strerror})"
@@ -100,17 +100,20 @@ class Video:
         return container
 
     def __iter__(self) -> Generator[Frame, None, None]:
-        frame = None
+        frame, seconds = None, 0.0
         for frame in self._read_images() if self._images else self._read_stream():
-            self._shape = self._shape or frame.picture.shape
+            self._shape, seconds = self._shape or frame.picture.shape, frame.time
             yield frame._replace(time=frame.number / self._given_fps) if self._given_fps else frame
         if frame is None:
             raise LimbtrackError(f"{self.source}: no frame can be decoded")
         self.frame_count = frame.number + 1
-        if self._duration - frame.time > 0.5 + 3 * max(
-            frame.time / self.frame_count, 1 / self._rate
+        # The last frame of a screen recording may stay up for long.
+        last = frame.picture.frame if isinstance(frame.picture, VideoPicture) else None
+        end = seconds + (float(last.duration * (last.time_base or 0)) if last else 0)
+        if self._duration - end - max(self.start_time, 0) > 0.2 + 3 * max(
+            end / self.frame_count, 1 / self._rate
         ):
-            self.damage = self.damage or f"it ends at {frame.time:.1f} s of {self._duration:.1f} s"
+            self.damage = self.damage or f"it ends at {end:.1f} s of {self._duration:.1f} s"
 
     def timestamps(self) -> np.ndarray:
         """Every frame's timestamp in the file, found without decoding. Empty if there are none."""
@@ -187,6 +190,18 @@ class Video:
 
 def _picture_stream(container: av.container.InputContainer) -> av.VideoStream:
     return container.streams.video[0]
+
+
+def _promised_seconds(container: av.container.InputContainer, stream: av.VideoStream) -> float:
+    """How long the header says that the pictures last, or 0 where it cannot be trusted."""
+    if container.format.name == "avi":
+        # FFmpeg shortens the duration of an AVI file that was cut off; a wrong count it leaves.
+        cut_off = (stream.duration or 0) < stream.frames
+        return float(stream.frames * (stream.time_base or 0)) * cut_off
+    clock = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", ""))
+    if clock and container.format.name.startswith("matroska"):
+        return float(np.array(clock.groups(), float) @ [3600, 60, 1])
+    return float((stream.duration or 0) * (stream.time_base or 0))
 
 
 def _seconds(frame: av.VideoFrame) -> float:

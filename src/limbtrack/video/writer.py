@@ -35,9 +35,9 @@ def write_video(
         rate = Fraction(fps).limit_denominator(1001)
         stream = output.add_stream("libx264", rate, {"preset": "superfast", "crf": "23"})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = first.planes[0].shape
-        stream.pix_fmt, stream.time_base = "yuv420p", _TIME_BASE
         context = stream.codec_context
+        context.height, context.width = first.planes[0].shape
+        context.pix_fmt, stream.time_base = "yuv420p", _TIME_BASE
         context.time_base, context.thread_type = _TIME_BASE, "AUTO"
         context.colorspace, context.color_range = _colour_tags(first.to_rgb)
         sound: Iterator[av.Packet] = iter(())
@@ -50,7 +50,7 @@ def write_video(
         heard = 0.0
         for canvas in itertools.chain([first], remaining):
             stacked = np.concatenate([plane.ravel() for plane in canvas.planes])
-            frame = av.VideoFrame.from_numpy_buffer(stacked.reshape(-1, stream.width), "yuv420p")
+            frame = av.VideoFrame.from_numpy_buffer(stacked.reshape(-1, context.width), "yuv420p")
             frame.pts, frame.time_base = round(canvas.time / _TIME_BASE), _TIME_BASE
             output.mux(stream.encode(frame))
             while heard <= canvas.time and (packet := next(sound, None)) is not None:

@@ -87,7 +87,7 @@ function makeLane(track) {
 }
 
 function makeJoin(join) {
-  const text = `${lanes.get(join.track).name} at frame ${join.frame}, after ${join.seconds} s`;
+  const text = `Frame ${join.frame}, track ${lanes.get(join.track).name}, unseen for ${join.seconds} s`;
   const item = make("li", "");
   item.append(make("button", text, { onclick: () => (choose(join.track), goTo(join.frame)) }));
   return item;

@@ -84,7 +84,8 @@ class Viewer(ThreadingHTTPServer):
             if not editor.corrected_frames:
                 raise LimbtrackError("no joint has been moved yet")
             pictures = ((frame, self.frames[frame].to_numpy()) for frame in editor.corrected_frames)
-            return f"Labels for limbtrack train are in {coco.write(editor.tracks, pictures, self.labels_folder)}"
+            labels = coco.write(editor.tracks, pictures, self.labels_folder)
+            return f"Labels for limbtrack train are in {labels}"
         if action not in _EDITS:
             raise LimbtrackError(f"no action is called {action!r}")
         getattr(editor, action)(**arguments)

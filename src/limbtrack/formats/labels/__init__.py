@@ -1,5 +1,6 @@
 """Labelled pictures for training, as other tools lay them out."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from limbtrack.core.errors import LimbtrackError
@@ -8,7 +9,7 @@ from limbtrack.core.labels import Labels
 from limbtrack.formats.checks import parsing
 from limbtrack.formats.labels import coco, dlc, slp, yolo
 
-_READERS = {
+_READERS: dict[str, Callable[[Path], Labels]] = {
     ".json": coco.read,
     ".yaml": yolo.read,
     ".yml": yolo.read,

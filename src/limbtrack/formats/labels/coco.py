@@ -53,7 +53,8 @@ def _boxes(entries: list[dict]) -> np.ndarray:
 
 def write(tracks: Tracks, pictures: Iterable[tuple[int, np.ndarray]], folder: Path) -> Path:
     """Save some frames' pictures, with their poses as labels. Returns the label file."""
-    images, annotations = [], []
+    images: list[dict] = []
+    annotations: list[dict] = []
     for frame, pixels in pictures:
         name, poses = f"{frame:08d}.jpg", tracks.at(frame)
         with replacing(folder / "images" / name) as partial:

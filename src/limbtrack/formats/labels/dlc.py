@@ -26,7 +26,7 @@ def read(*paths: Path) -> Labels:
                 raise LimbtrackError(f"its joints differ from those in {paths[0]}")
             values = table.values[:, :, table.skeleton.indices(tables[0].skeleton.joints)]
             values[..., 2] = 2
-            names = ["/".join(part.strip() for part in key if part.strip()) for key in table.index]
+            names = ["/".join(part.strip() for part in key if part.strip()) for key in table.keys]
             pictures = locate_all(names, list(path.absolute().parents)[:3])
             images += [labelled_image(*row) for row in zip(names, pictures, values, strict=True)]
     # DeepLabCut lists every frame that it extracted, whether or not anyone has labelled it yet.

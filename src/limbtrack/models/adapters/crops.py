@@ -57,7 +57,7 @@ class CropReader:
 
 
 def _from_axes(outputs: list[np.ndarray], shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """SimCC: a row of bins along x, and another along y. Its crops are centred on a pixel's corner."""
+    """SimCC: bins along x, and along y. Its crops are centred on a pixel's corner."""
     bins = np.array([output.shape[-1] for output in outputs])
     points = np.column_stack([output[0].argmax(axis=-1) for output in outputs]) * shape[::-1] / bins
     return points - 0.5, np.minimum(*(output[0].max(axis=-1) for output in outputs))

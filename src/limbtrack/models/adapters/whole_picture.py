@@ -11,13 +11,14 @@ from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
 from limbtrack.models import stages
 from limbtrack.models.adapters.skeletons import skeleton_for
+from limbtrack.models.detector_codec import best_boxes
 from limbtrack.models.runtime import Runtime
 from limbtrack.video.picture import Picture
 
 Found = tuple[np.ndarray, np.ndarray, np.ndarray]  # boxes, their scores, (N, J, 2 or 3) joints
 _USUAL_SIDE = 640
 _MIN_SCORE = 0.003
-_MAX_CANDIDATES = 1000
+_TO_OUR_SCALE = 0.6  # these models' usual threshold of about 0.3 becomes our 0.5
 
 
 class WholePicture:
@@ -61,16 +62,15 @@ class WholePicture:
             fit = stages.letterbox(picture, shape)
             pixels = self._prepare(picture.view(fit, shape).transpose(2, 0, 1)[None])
             boxes, scores, joints = self._decode(self._network.run([(pixels,)])[0])
-            likely = np.argsort(-scores, kind="stable")[
-                : min((scores > _MIN_SCORE).sum(), _MAX_CANDIDATES)
-            ]
-            same = geometry.iou(boxes[likely, None], boxes[likely]) > 0.7
-            kept = likely[geometry.suppress(same, scores[likely])[: stages.MAX_BODIES]]
+            kept = best_boxes(boxes, scores, 0.7)
             # Both measure boxes from the first pixel's corner, as their training labels do.
+            boxes, joints, scores = stages.undo(fit, boxes[kept] - 0.5), joints[kept], scores[kept]
+            keypoints = stages.undo(fit, joints[..., :2])
+            joint_scores = joints[..., 2] if joints.shape[2] == 3 else scores[:, None]
+            confidence = scores**_TO_OUR_SCALE
             self._passes[picture] = Poses.of(
-                self.skeleton, stages.undo(fit, boxes[kept] - 0.5), stages.undo(fit, joints[kept, :, :2]),
-                joints[kept, :, 2] if joints.shape[2] == 3 else scores[kept, None], scores[kept] ** 0.6,
-            )  # fmt: skip
+                self.skeleton, boxes, keypoints, joint_scores, confidence
+            )
         return self._passes[picture]
 
 

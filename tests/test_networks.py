@@ -1,0 +1,147 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import limbtrack
+from limbtrack import LimbtrackError, Skeleton
+from limbtrack.core import geometry, human
+from limbtrack.models import detector_codec, person_codec
+from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest
+from limbtrack.models.runtime import OnnxRuntime, OpenVinoRuntime
+from limbtrack.training import augment, weights
+from limbtrack.training.depthwise import DepthwiseConvolution
+from limbtrack.training.networks import Detector, PersonNetwork
+
+MANIFEST = Manifest.load(BUNDLED)
+
+
+def test_ideal_maps_decode_to_the_joints():
+    joints = np.random.default_rng(0).uniform(0, [95, 127], (5, 7, 2))
+    near, spread, offsets = person_codec.encode_joints(joints, (128, 96))
+    maps = np.zeros((5, person_codec.channel_count(7), 16 * 12))
+    maps[:, :7] = -40
+    for block, values in enumerate([np.log(spread), offsets[:, 0], offsets[:, 1]]):
+        np.put_along_axis(maps[:, 7 * block : 7 * block + 7], near, values, axis=-1)
+    np.testing.assert_allclose(
+        person_codec.decode(maps.reshape(5, -1, 16, 12)).keypoints, joints, atol=1e-3
+    )
+
+
+def test_ideal_detector_output_decodes_to_the_boxes():
+    truth = np.array([[10, 20, 40, 110], [100, 30, 220, 120], [60, 70, 72, 95]], np.float32)
+    points, strides = detector_codec.anchors(128, 256)
+    output = np.zeros((len(points), 5), np.float32)
+    cells, boxes, _ = detector_codec.assign(output, truth, (128, 256))
+    output[:, 0] = -9
+    output[cells] = np.column_stack(
+        [np.full(len(cells), 3), np.log(np.abs(boxes - points[cells]) / strides[cells])]
+    )
+    found, _ = detector_codec.decode(output, (128, 256), 0.5)
+    np.testing.assert_allclose(found[np.argsort(found[:, 0])], truth[[0, 2, 1]], atol=1e-3)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (5, 2)])
+def test_the_depthwise_gradients_are_torchs(kernel, stride):
+    torch.manual_seed(0)
+    inputs, weight = (
+        torch.randn(5, 6, 8, 10, requires_grad=True),
+        torch.randn(6, 1, kernel, kernel, requires_grad=True),
+    )
+    outputs = (
+        DepthwiseConvolution.apply(inputs, weight, stride),
+        torch.conv2d(inputs, weight, None, stride, kernel // 2, 1, 6),
+    )
+    ours, theirs = (
+        torch.autograd.grad(output.square().sum(), (inputs, weight)) for output in outputs
+    )
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("file", [DETECTOR_FILE, PERSON_FILE])
+def test_the_exported_network_gives_the_trained_ones_output(scene, tmp_path, file):
+    torch.manual_seed(0)
+    inputs = [scene.draw(0)[None, 140:332, :128].copy()]
+    if file == PERSON_FILE:
+        network, skeleton = (
+            PersonNetwork(MANIFEST.person_layout, 2),
+            Skeleton(("tail", "left_knee")),
+        )
+        weights.load(network, BUNDLED / file, weights.shared_head_rows(human.BODY, skeleton))
+        inputs.append(
+            person_codec.encode_hints(
+                np.array([[10, 5, 110, 185]]), np.array([[50, 40]]), (192, 128)
+            )
+        )
+    else:
+        weights.load(network := Detector(MANIFEST.detector_layout), BUNDLED / file)
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter *= 1 + 0.03 * torch.randn_like(parameter)
+        expected = network.eval()(*map(torch.from_numpy, inputs)).numpy()
+    weights.export(network, BUNDLED / file, tmp_path / file)
+    exact = OnnxRuntime(tmp_path / file, "CPUExecutionProvider").run([tuple(inputs)] * 2)[1][0]
+    np.testing.assert_allclose(exact, expected, atol=0.05, rtol=0.02)
+    assert (
+        np.abs(OpenVinoRuntime(tmp_path / file).run([tuple(inputs)])[0][0] - expected).mean() < 0.06
+    )
+
+
+def test_joints_of_the_same_name_keep_their_maps():
+    whole, part = (
+        PersonNetwork(MANIFEST.person_layout, 23),
+        PersonNetwork(MANIFEST.person_layout, 2),
+    )
+    weights.load(whole, BUNDLED / PERSON_FILE)
+    weights.load(
+        part,
+        BUNDLED / PERSON_FILE,
+        weights.shared_head_rows(human.BODY, Skeleton(("tail", "left_knee"))),
+    )
+    torch.testing.assert_close(part.head.weight[1:8:2], whole.head.weight[13:92:23])
+
+
+def test_a_turned_box_fits_a_turned_ellipse():
+    angles = np.linspace(0, 2 * np.pi, 2000)
+    outline = np.column_stack([50 + 10 * np.cos(angles), 80 + 40 * np.sin(angles)])
+    fit = geometry.affine(np.array([3, 4]), np.array([9, -2]), 1.7, 0.6, mirror=True)
+    turned = augment.turn_box(geometry.extents(outline), outline[:0], fit)
+    np.testing.assert_allclose(
+        turned, geometry.extents(geometry.transform(fit, outline)), atol=0.01
+    )
+
+
+def test_the_bundled_model_is_small_and_names_no_path():
+    contents = b"".join(path.read_bytes() for path in BUNDLED.iterdir())
+    assert len(contents) < 25e6
+    assert b"site-packages" not in contents
+
+
+def test_a_version_1_manifest_opens_whole(request):
+    assert Manifest.load(request.path.parent / "stored/model-v1") == Manifest(
+        Skeleton(("head", "tail"), (("head", "tail"),)),
+        (0.05, 0.04),
+        ("head",),
+        ((96, 128),),
+        320,
+        "mobile",
+        "blaze",
+        256,
+        1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format_version": 1', '"format_version": 2', "newer"),
+        ('"detector_side": 640', '"detector_side": 64000', "sizes"),
+        ('"sigmas"', '"other"', "not a valid manifest"),
+    ],
+)
+def test_a_bad_manifest_is_refused(tmp_path, old, new, cause):
+    path = shutil.copytree(BUNDLED, tmp_path / "model") / "manifest.json"
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(LimbtrackError, match=cause):
+        limbtrack.Model(path.parent)
