@@ -1,6 +1,6 @@
 """The peer, Ultralytics YOLO11n-pose on OpenVINO with ByteTrack. Runs in its own environment.
 
-python peer.py export WEIGHTS.pt WORK
+python peer.py export WEIGHTS.pt WORK HEIGHTxWIDTH|any
 python peer.py track WORK VIDEO OUT.json [FRAME_STRIDE]
 python peer.py pose WORK IMAGES OUT.json
 """
@@ -16,10 +16,12 @@ os.environ["YOLO_OFFLINE"] = "true"
 from ultralytics import YOLO
 
 
-def export(weights: str, work: str) -> None:
+def export(weights: str, work: str, shape: str) -> None:
+    Path(work).mkdir(exist_ok=True)
     copy = shutil.copy(weights, Path(work, "peer.pt"))
-    YOLO(copy).export(format="openvino", dynamic=True)
-    YOLO(copy).export(format="onnx", dynamic=True, simplify=False)
+    size = {"dynamic": True} if shape == "any" else {"imgsz": [int(n) for n in shape.split("x")]}
+    YOLO(copy).export(format="openvino", **size)
+    YOLO(copy).export(format="onnx", simplify=False, **size)
 
 
 def track(work: str, video: str, output: str, stride: str = "1") -> None:

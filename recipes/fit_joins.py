@@ -2,11 +2,12 @@
 
     python recipes/fit_joins.py DATA/detections
 
-Each sequence is also thinned to key-frame rate and given pillars, for more and harder gaps.
+Each sequence is also thinned to key-frame rate, sped up and given pillars, for more and harder gaps.
 """
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ from limbtrack.tracking.join_odds import WEIGHTS_FILE, JoinNetwork, Pieces
 
 # These are also among the videos that `track` is scored on, so nothing is fitted to them.
 EVALUATION_ONLY = {"MOT17-09", "PETS09-S2L1", "TUD-Campus", "TUD-Stadtmitte"}
-UNITS, DECAY = 12, 1.5
+VARIANTS = 12
+MEMBERS, UNITS, DECAY = 4, 10, 1.0
 Examples = tuple[np.ndarray, np.ndarray, np.ndarray]  # features, whether the same body, weights
 
 
@@ -32,15 +34,17 @@ def examples(folder: Path) -> Examples:
     across = geometry.centres(detections.boxes)[:, 0]
     width = np.median(geometry.sizes(detections.boxes)[:, 0])
     found = []
-    for variant in range(6):
+    for variant in range(VARIANTS):
         kept = (
             detections.frames % step == variant % step
             if variant % 2
             else np.ones(len(across), bool)
         )
-        for centre in rng.choice(across, variant // 2):
+        for centre in rng.choice(across, variant // 2 % 3):
             kept &= np.abs(across - centre) > width * rng.uniform(0.4, 1.2)
-        found += _pairs(tracklets.from_detections(detections[kept]), truth, rng)
+        pace = np.exp(rng.uniform(-0.3, 0.8)) if variant >= 6 else 1
+        hurried = replace(detections, times=detections.times / pace)[kept]
+        found += _pairs(tracklets.from_detections(hurried), truth, rng)
     return tuple(np.concatenate(column) for column in zip(*found, strict=True))
 
 
@@ -49,9 +53,9 @@ def _pairs(pieces: tracklets.Tracklets, truth: Poses, rng: np.random.Generator) 
     poses = pieces.poses[np.argsort(pieces.poses.frames, kind="stable")]
     owners, piece = _true_ids(poses, truth), np.unique(poses.track_ids, return_inverse=True)[1]
     found = []
-    for max_gap in (0.35, 0.8, 1.6, stitching.MAX_GAP, stitching.MAX_GAP):
+    for max_gap, _, shortest in stitching.ROUNDS[:6]:
         summary, members = Pieces.of(poses, piece, pieces.timeline), groups(piece)
-        earlier, later = summary.pairs(max_gap)
+        earlier, later = summary.pairs(max_gap, shortest)
         heads, tails = (
             np.array([_owner(owners[rows[::way]]) for rows in members]) for way in (1, -1)
         )
@@ -84,7 +88,14 @@ def _owner(ids: np.ndarray) -> int:
 
 
 def fit(sets: list[Examples]) -> JoinNetwork:
-    rng, chosen = np.random.default_rng(0), []
+    """The mean of a few networks, which is steadier than any one, as one wider network."""
+    members = [_fit_one(sets, np.random.default_rng(seed)) for seed in range(MEMBERS)]
+    output = [*(member.output[:-1] for member in members), [sum(m.output[-1] for m in members)]]
+    return JoinNetwork(np.hstack([m.hidden for m in members]), np.concatenate(output) / MEMBERS)
+
+
+def _fit_one(sets: list[Examples], rng: np.random.Generator) -> JoinNetwork:
+    chosen = []
     for features, same, weights in sets:
         # Large sequences must not drown small ones, and most wrong pairs are easy.
         share = min(8000 / (~same).sum(), 1)
@@ -121,5 +132,5 @@ def fitting_sets(data: Path) -> dict[str, Examples]:
 if __name__ == "__main__":
     network = fit(list(fitting_sets(Path(sys.argv[1])).values()))
     WEIGHTS_FILE.write_text(
-        json.dumps({k: v.round(5).tolist() for k, v in network._asdict().items()})
+        json.dumps({k: v.round(4).tolist() for k, v in network._asdict().items()})
     )

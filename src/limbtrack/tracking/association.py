@@ -11,7 +11,7 @@ from limbtrack.core.skeleton import Skeleton
 from limbtrack.tracking import appearance, motion
 from limbtrack.tracking.camera import Viewpoint
 
-MIN_CONFIDENCE = 0.2
+MIN_CONFIDENCE = 0.15
 START_CONFIDENCE = 0.5
 # These are log-odds, or weights that turn a cue into log-odds.
 _MATCH_ODDS = 10.0
@@ -26,11 +26,14 @@ _POSE_MEMORY, _LOOK_MEMORY = 0.33, 1.0  # seconds
 class Policy:
     patience: float  # seconds for which an unseen track may still be matched
     margin: float  # a track is cut where another match comes within these log-odds of its best
+    start: float = START_CONFIDENCE  # what a pose needs to begin a track
 
 
 LIVE = Policy(patience=2.0, margin=0.0)
 # Where stitching follows, a cut costs little and a wrong match cannot be undone.
 CAUTIOUS = Policy(patience=0.15, margin=3.0)
+# Following a doubtful body costs nothing where its detections are already made.
+THOROUGH = Policy(patience=0.15, margin=3.0, start=0.35)
 
 
 class Associator:
@@ -78,7 +81,7 @@ class Associator:
         if self._policy.margin and len(rows):
             self._cut(np.flatnonzero(_doubtful(odds, rows, columns, self._policy.margin)))
 
-        unmatched = poses.confidence >= START_CONFIDENCE
+        unmatched = poses.confidence >= self._policy.start
         unmatched[columns] = False
         if len(new := np.flatnonzero(unmatched)):
             rows = np.concatenate([rows, len(self._last) + np.arange(len(new))])

@@ -57,7 +57,7 @@ class Pieces(NamedTuple):
 
         return Pieces(end(first), end(last))
 
-    def pairs(self, max_gap: float) -> tuple[np.ndarray, np.ndarray]:
+    def pairs(self, max_gap: float, shortest: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """Earlier and later pieces of one shot that a body could get between in the time."""
         order = np.argsort(self.heads.time, kind="stable")
         low, high = np.searchsorted(
@@ -70,6 +70,8 @@ class Pieces(NamedTuple):
         reach = (0.7 + _MAX_SPEED * gap**0.6) * np.maximum(_size(a), _size(b))
         near = np.hypot(*(a - b)[:, :2].T) < reach
         near &= self.tails.shot[earlier] == self.heads.shot[later]
+        lasting = self.tails.time - self.heads.time >= shortest
+        near &= lasting[earlier] & lasting[later]
         return earlier[near], later[near]
 
     def features(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:

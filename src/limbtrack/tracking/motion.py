@@ -50,7 +50,7 @@ class Motion:
         self._covariances = self._covariances @ step + noise
 
     def fit(self, states: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """(tracks, N) log-likelihood, up to a constant, of boxes `noise` times as noisy as usual."""
+        """(tracks, N) log-likelihood, less a constant, of boxes `noise` times as noisy as usual."""
         size = np.hypot(self.states[:, 2], self.states[:, 3])[:, None] + np.hypot(*states[:, 2:].T)
         drift = self._covariances[:, :1, None] * _DRIFT_SHARE**2
         variance = drift + np.square(_BOX_NOISE * noise[:, None] * _NOISE_SHARE)

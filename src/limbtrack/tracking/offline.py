@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from limbtrack.core.poses import Poses, groups
+from limbtrack.tracking.absorbing import absorb
 from limbtrack.tracking.filling import fill_track
 from limbtrack.tracking.head_count import keep_known_bodies
 from limbtrack.tracking.join_odds import bundled_network
@@ -30,7 +31,8 @@ def finish(
     poses, timeline = stitched.poses, stitched.timeline
     if not len(poses):
         return poses
-    bodies = _supported([poses[rows] for rows in groups(poses.track_ids)], stitched, carry)
+    bodies = absorb([poses[rows] for rows in groups(poses.track_ids)], timeline)
+    bodies = _supported(bodies, stitched, carry)
     if people is not None:
         bodies = keep_known_bodies(bodies, stitched, people)
     bodies.sort(key=lambda body: (body.frames[0], body.boxes[0, 0]))

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,21 @@ from limbtrack.tracking.look_odds import LookOdds
 from limbtrack.tracking.tracklets import Tracklets
 
 MAX_GAP = 4.0
-# The longest gap in seconds, and the log-odds that a join needs. Easy joins come first, because
-# longer pieces have surer velocities and looks for the hard ones.
-_ROUNDS = ((0.35, 2.0), (0.8, 1.5), (1.6, 1.0), (MAX_GAP, 1.0), (MAX_GAP, 0.0), (MAX_GAP, -0.5))
 _REPULSION = 0.5
+
+
+class Round(NamedTuple):
+    max_gap: float  # seconds
+    needed: float  # the log-odds that a join must pass
+    shortest: float  # seconds; briefer pieces sit this round out
+
+
+# Easy joins come first, because longer pieces have surer velocities and looks for the hard ones.
+# Scraps left where bodies crossed would lead those astray, so they sit some rounds out.
+ROUNDS = (
+    Round(0.35, 2.5, 0), Round(0.8, 1.5, 0), Round(1.6, 0.5, 0.4), Round(MAX_GAP, 0.0, 0.4),
+    Round(MAX_GAP, -1.2, 0.5), Round(0.8, 0.0, 0), Round(MAX_GAP, -1.0, 0.3), Round(MAX_GAP, -2.2, 1),
+)  # fmt: skip
 
 
 def stitch(tracklets: Tracklets, motion_odds: Callable[[np.ndarray], np.ndarray]) -> Tracklets:
@@ -25,9 +37,9 @@ def stitch(tracklets: Tracklets, motion_odds: Callable[[np.ndarray], np.ndarray]
         return tracklets
     names, piece = np.unique(poses.track_ids, return_inverse=True)
     looks = np.stack([tracklets.looks[name] for name in names]) if tracklets.looks else None
-    for max_gap, needed in _ROUNDS:
+    for max_gap, needed, shortest in ROUNDS:
         pieces = Pieces.of(poses, piece, tracklets.timeline)
-        earlier, later = pieces.pairs(max_gap)
+        earlier, later = pieces.pairs(max_gap, shortest)
         look_odds = (
             np.zeros(len(earlier)) if looks is None else LookOdds(looks, pieces)(earlier, later)
         )

@@ -11,7 +11,7 @@ from limbtrack.core.threads import ahead
 from limbtrack.models.model import Model
 from limbtrack.models.stages import Detections
 from limbtrack.tracking import appearance
-from limbtrack.tracking.association import CAUTIOUS, MIN_CONFIDENCE, Associator, Policy
+from limbtrack.tracking.association import CAUTIOUS, THOROUGH, MIN_CONFIDENCE, Associator, Policy
 from limbtrack.tracking.between import look_between
 from limbtrack.tracking.camera import STILL, Camera, Viewpoint
 from limbtrack.tracking.follower import KEY_FRAME_INTERVAL, Follower
@@ -73,7 +73,7 @@ def _detect(model: Model, frames: Iterable[Frame], interval: float) -> Iterator[
 
 
 def from_detections(
-    poses: Poses, frames: Iterable[Frame] | None = None, policy: Policy = CAUTIOUS
+    poses: Poses, frames: Iterable[Frame] | None = None, policy: Policy = THOROUGH
 ) -> Tracklets:
     """Match another tool's detections. The frames add appearance and the camera's movement."""
     poses = poses[(poses.confidence >= MIN_CONFIDENCE)]
