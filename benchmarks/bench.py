@@ -80,7 +80,9 @@ class Bench:
         return self.peer_model("x".join(str(-(-side * 20 // max(shape)) * 32) for side in shape))
 
     def peer_track(self, video: Path, stride: int = 1) -> Command:
-        return self._peer("track", self.peer_model_for(video), video, self._peer_file(video, stride), stride)
+        return self._peer(
+            "track", self.peer_model_for(video), video, self._peer_file(video, stride), stride
+        )
 
     def peer_pose(self, images: Path, output: Path) -> Command:
         return self._peer("pose", self.peer_model("any"), images, output)

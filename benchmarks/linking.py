@@ -9,6 +9,7 @@ from bench import Bench, Figures
 import limbtrack
 from limbtrack.tracking import offline, tracklets
 from limbtrack.tracking.association import LIVE
+from limbtrack.tracking.identities import Rules
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes"))
 import fit_joins
@@ -24,6 +25,13 @@ def accuracy(bench: Bench) -> Figures:
         if folder.name in sets:
             network = fit_joins.fit([one for name, one in sets.items() if name != folder.name])
             pieces = tracklets.from_detections(detections[folder])
-            left_out[folder] = offline.finish(pieces, motion_odds=network.odds)
+            left_out[folder] = offline.finish(
+                pieces, Rules(offline.doubt_for(pieces.poses.confidence), motion_odds=network.odds)
+            )
     yield "link, each sequence left out of the fit", box_scores(left_out)
-    yield "online", box_scores({f: tracklets.from_detections(d, policy=LIVE).poses for f, d in detections.items()})
+    yield (
+        "online",
+        box_scores(
+            {f: tracklets.from_detections(d, policy=LIVE).poses for f, d in detections.items()}
+        ),
+    )

@@ -32,5 +32,8 @@ def pillar(bench: Bench) -> Figures:
         if not painted.exists():
             _paint(folder / "video.mp4", painted, *columns)
         for who, track in (("track", limbtrack.track), ("peer", bench.peer_tracks)):
-            clear, hidden = (accuracy.box_scores({folder: track(v)})["IDF1"] for v in (folder / "video.mp4", painted))
+            clear, hidden = (
+                accuracy.box_scores({folder: track(v)})["IDF1"]
+                for v in (folder / "video.mp4", painted)
+            )
             yield f"{name}, {who}", {"IDF1 in clear view": clear, "behind the pillar": hidden}

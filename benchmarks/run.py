@@ -28,15 +28,21 @@ PARTS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default"
+    )
     parser.add_argument("--peer-python", type=Path, required=True)
     parser.add_argument("--peer-weights", type=Path, required=True)
     parser.add_argument("--repeats", type=int, default=3, help="of each timing; the median counts")
     options = parser.parse_intermixed_args()
-    bench = Bench(options.data, options.work, options.peer_python, options.peer_weights, options.repeats)
+    bench = Bench(
+        options.data, options.work, options.peer_python, options.peer_weights, options.repeats
+    )
     file = options.work / "results.json"
     results = json.loads(file.read_text()) if file.exists() else {}
     for name in options.parts or PARTS:

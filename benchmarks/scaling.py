@@ -58,10 +58,9 @@ def commands(bench: Bench) -> Figures:
             seconds.setdefault(name, {})[people, length] = timed(call)
     for name, taken in seconds.items():
         base = taken[SIZES[1]]
-        yield name, {
-            "share of track's time, 10 people for 20 s": round(taken[SIZES[3]] / seconds["track"][SIZES[3]], 3),
-            "1 person, 50 people and 10x the length, over 10 people": [round(taken[s] / base, 1) for s in (SIZES[0], *SIZES[2:])],
-        }  # fmt: skip
+        share = round(taken[SIZES[3]] / seconds["track"][SIZES[3]], 3)
+        growth = [round(taken[size] / base, 1) for size in (SIZES[0], *SIZES[2:])]
+        yield name, {"share of track's time": share, "1 person, 50, 10x as long": growth}
     yield from _link_rate(bench)
 
 
@@ -75,4 +74,7 @@ def _link_rate(bench: Bench) -> Figures:
             table[:, 0] += np.arange(copies).repeat(len(rows)) * rows[:, 0].max()
             np.savetxt(file := bench.work / "long.txt", table, "%.7g", ",")
             cost = execute(ours("link", file, "-o", bench.work / "linked.txt", "--fps", fps))
-            yield f"link, boxes a second on {len(table)} of {name}", round(len(table) / cost.seconds)
+            yield (
+                f"link, boxes a second on {len(table)} of {name}",
+                round(len(table) / cost.seconds),
+            )

@@ -6,7 +6,9 @@ import av
 
 with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as target:
     decoder = source.streams.video[0].codec_context
-    stream = target.add_stream("libx264", source.streams.video[0].average_rate, {"preset": "superfast", "crf": "23"})
+    stream = target.add_stream(
+        "libx264", source.streams.video[0].average_rate, {"preset": "superfast", "crf": "23"}
+    )
     stream.codec_context.width, stream.codec_context.height = decoder.width, decoder.height
     decoder.thread_type = stream.codec_context.thread_type = "AUTO"
     for frame in source.decode(video=0):

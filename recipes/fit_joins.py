@@ -2,7 +2,7 @@
 
     python recipes/fit_joins.py DATA/detections
 
-Each sequence is also thinned to key-frame rate, sped up and given pillars, for more and harder gaps.
+Each sequence is also thinned to key-frame rate, sped up and given pillars, for harder gaps.
 """
 
 import json

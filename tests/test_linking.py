@@ -47,26 +47,22 @@ def test_no_identity_is_ever_in_two_places(seed):
     assert len(set(zip(tracks.frames, tracks.track_ids, strict=True))) == len(tracks)
 
 
-def test_looks_tell_that_two_walkers_turned_back_behind_a_wall(tmp_path):
-    meeting = Scene(
-        (Walker((120, 330), 190, 0, RED, 0.5), Walker((520, 330), 190, np.pi, BLUE, 0.5)),
-        ((270, 370),),
-        seconds=2,
-    )
-    there = meeting.truth()
-    back = replace(there, frames=99 - there.frames, times=(99 - there.frames) / 25)
+@pytest.mark.parametrize("turned_back", [False, True])
+def test_looks_tell_what_two_walkers_did_behind_a_wall(tmp_path, turned_back):
+    """The boxes are the same whether they pass each other or turn back."""
+
+    def meeting(left, right):
+        walkers = Walker((120, 330), 190, 0, left, 0.5), Walker((520, 330), 190, np.pi, right, 0.5)
+        return Scene(walkers, ((270, 370),), seconds=2)
+
+    first, second = meeting(RED, BLUE), meeting(*(RED, BLUE)[:: 1 if turned_back else -1])
+    there = first.truth()
+    ids = there.track_ids if turned_back else 1 - there.track_ids
+    back = replace(there, frames=99 - there.frames, times=(99 - there.frames) / 25, track_ids=ids)
     truth = Poses.concatenate(human.BODY, [there, back])
-    frames = [meeting.draw(time) for time in meeting.times]
-    video = videos.write(tmp_path / "a.mp4", frames + frames[::-1])
-    assert (
-        identity.score([identity.prepare(truth, limbtrack.link(detected(truth)))])["switches"] == 2
-    )
-    assert (
-        identity.score([identity.prepare(truth, limbtrack.link(detected(truth), video=video))])[
-            "switches"
-        ]
-        == 0
-    )
+    frames = [first.draw(t) for t in first.times] + [second.draw(t) for t in first.times[::-1]]
+    tracks = limbtrack.link(detected(truth), video=videos.write(tmp_path / "a.mp4", frames))
+    assert identity.score([identity.prepare(truth, tracks)])["switches"] == 0
 
 
 def test_a_head_count_bridges_a_long_absence_and_leaves_the_bystander_out():

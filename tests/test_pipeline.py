@@ -158,8 +158,8 @@ def test_a_folder_keeps_namesakes_apart_survives_a_bad_file_and_skips_what_is_do
     np.testing.assert_array_equal(
         limbtrack.load(results[0]).keypoints, limbtrack.load(results[2]).keypoints
     )
-    assert run("track", "in", "-o", "out").err.count("already done") == 3
-    assert "already done" not in run("track", "in", "-o", "out", "--smooth", "3").err
+    assert run("track", "in", "-o", "out").out.count("already done") == 3
+    assert "already done" not in run("track", "in", "-o", "out", "--smooth", "3").out
 
 
 def test_pose_writes_finite_coco_results_under_numeric_ids(run, scene, tmp_path):

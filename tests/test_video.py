@@ -181,7 +181,7 @@ def test_frames_after_damage_keep_their_numbers(tmp_path):
     assert [(f.number, videos.number_of(f.picture)) for f in video] == [
         (n, n) for n in range(30) if n != 10
     ]
-    assert "1 of its frames" in video.damage
+    assert "some of its frames" in video.damage
 
 
 def test_photos_of_any_kind_become_upright_rgb(tmp_path):

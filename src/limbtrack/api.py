@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import warnings
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -15,19 +14,18 @@ from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.files import files_in, require_file, short_names
 from limbtrack.core.poses import Poses, Source
 from limbtrack.core.threads import ahead
-from limbtrack.core.tracks import Tracks, VideoInfo, check_rate
+from limbtrack.core.tracks import Tracks, VideoInfo
 from limbtrack.grouping import top_down
 from limbtrack.models.model import Model, as_model
+from limbtrack.recording import Progress, Recording, Settings
 from limbtrack.tracking import offline, tracklets
-from limbtrack.tracking.follower import KEY_FRAME_INTERVAL
+from limbtrack.tracking.identities import Rules
 from limbtrack.tracking.online import Tracker
 from limbtrack.video.images import IMAGE_SUFFIXES, read_image
 from limbtrack.video.picture import Picture
 from limbtrack.video.reader import VIDEO_SUFFIXES, Frame, Video, camera_frames
 
 Location = str | PathLike[str]
-Progress = Callable[[int, int], None]  # called with the work done and the work in all
-METHODS = ("auto",)
 
 
 def track(
@@ -47,23 +45,11 @@ def track(
     `people` is a known head count, `smooth` the joints' cut-off in Hz (0 for none), and `fps`
     replaces the video's own time base. `every_frame` runs both networks on every frame.
     """
-    _check_settings(method, people, smooth)
-    footage = Video(Path(video), fps)
-    loaded = as_model(model, device)
-    pieces = tracklets.from_video(
-        loaded, footage, every_frame, lambda done: progress(done, max(done, footage.frame_count))
-    )
-    carry = 0.0 if every_frame else KEY_FRAME_INTERVAL
-    count = people or loaded.max_bodies
-    poses = offline.finish(pieces, people=count, smooth=smooth, carry=carry)
-    if footage.damage:
-        warnings.warn(f"{video}: the video is damaged: {footage.damage}", stacklevel=2)
-    settings = {"people": people, "smooth": smooth, "every_frame": every_frame, "fps": fps}
-    return Tracks.collect(
-        poses.without_joints_below(top_down.MIN_JOINT_SCORE),
-        footage.info,
-        {"model": loaded.name, "settings": {"method": method, **settings}},
-    )
+    settings = Settings(method, people, smooth, every_frame, fps)
+    tracks = Recording(Path(video), as_model(model, device), settings, {}, progress).whole()
+    if tracks.video.damage:
+        warnings.warn(f"{video}: the video is damaged: {tracks.video.damage}", stacklevel=2)
+    return tracks
 
 
 def stream(
@@ -101,7 +87,7 @@ def pose(
     Each photo is a frame, named in `video.images`, and each pose has an id of its own.
     `keep_doubtful` keeps low-scoring people and joints, as measuring AP needs.
     """
-    _check_settings(method)
+    Settings(method)
     paths = [] if isinstance(images, np.ndarray) else image_paths(images)
     pictures = (
         [Picture(images)]
@@ -153,7 +139,7 @@ def link(
     """
     from limbtrack import formats
 
-    _check_settings(people=people, smooth=smooth)
+    Settings(people=people, smooth=smooth, fps=fps)
     name = "the detections" if isinstance(detections, Poses) else str(detections)
     found = detections if isinstance(detections, Poses) else formats.load(detections, fps=fps)
     info = found.video if isinstance(found, Tracks) else VideoInfo()
@@ -169,7 +155,6 @@ def link(
             )
     else:
         if fps is not None:
-            check_rate(fps, name)
             found, info = replace(found, times=found.frames / fps), replace(info, fps=fps)
         _, first_rows = np.unique(found.frames, return_index=True)
         if not (np.diff(found.times[first_rows], prepend=-np.inf) > 0).all():
@@ -177,7 +162,9 @@ def link(
                 f"{name}: the frame rate is unknown; give it with --fps, or give --video"
             )
         pieces = tracklets.from_detections(found)
-    poses = offline.finish(pieces, people=people, smooth=smooth)
+    poses = offline.finish(
+        pieces, Rules(offline.doubt_for(pieces.poses.confidence), people=people), smooth
+    )
     provenance = found.provenance if isinstance(found, Tracks) else {}
     settings = {"people": people, "smooth": smooth, "fps": fps}
     return Tracks.collect(poses.without_joints_below(1e-6), info, {**provenance, "link": settings})
@@ -195,12 +182,3 @@ def _as_probabilities(scores: np.ndarray) -> np.ndarray:
         return scores
     ranks = np.searchsorted(np.sort(scores), scores, side="right") / len(scores)
     return (0.5 + 0.5 * ranks).astype(np.float32)
-
-
-def _check_settings(method: str = "auto", people: int | None = None, smooth: float = 0) -> None:
-    if method not in METHODS:
-        raise LimbtrackError(f"no method is called {method!r}; there is {', '.join(METHODS)}")
-    if people is not None and people < 1:
-        raise LimbtrackError(f"the number of people must be at least 1, not {people}")
-    if not (smooth == 0 or (math.isfinite(smooth) and smooth >= 0.1)):
-        raise LimbtrackError(f"the smoothing cut-off must be 0 or at least 0.1 Hz, not {smooth}")

@@ -9,7 +9,7 @@ import typer
 import limbtrack
 from limbtrack.cli import files, finding, models
 from limbtrack.cli.shared import complain
-from limbtrack.core.errors import LimbtrackError
+from limbtrack.core.errors import LimbtrackError, describe
 
 app = typer.Typer(
     add_completion=False,
@@ -43,5 +43,5 @@ def main() -> None:
     try:
         app(prog_name="limbtrack")
     except (LimbtrackError, OSError) as error:
-        complain(error)
+        complain(describe(error))
         sys.exit(1)

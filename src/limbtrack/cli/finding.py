@@ -1,6 +1,5 @@
 """The commands that find bodies and identities."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ from typer import Argument, Exit, Option
 
 import limbtrack
 from limbtrack.cli import shared
-from limbtrack.cli.shared import complain, progress_bar, say
+from limbtrack.cli.shared import complain, progress_bar
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.files import check_outputs
 
@@ -33,50 +32,30 @@ def track(
     ] = False,
     fps: shared.Fps = None,
     device: shared.Device = "cpu",
+    cluster: Annotated[str | None, Option(help="A Ray cluster's address, or local.")] = None,
 ) -> None:
-    """Track everybody's skeleton through videos."""
-    from limbtrack import batch
+    """Track everybody's skeleton through videos. An interrupted run resumes."""
+    from limbtrack.batch import jobs, running
+    from limbtrack.recording import Settings
 
-    jobs = batch.plan(inputs, output, format, overlay)
-    loaded = limbtrack.Model(model, device)
-    settings = {
-        "method": method,
-        "people": people,
-        "smooth": smooth,
-        "every_frame": every_frame,
-        "fps": fps,
-    }
+    settings = Settings(method, people, smooth, every_frame, fps)
+    planned, loaded = jobs.plan(inputs, output, format, overlay), limbtrack.Model(model, device)
+    if cluster is None:
+        outcomes = running.run_here(planned, loaded, settings, progress_bar)
+    else:
+        from limbtrack.batch.cluster import run_on_cluster
+
+        outcomes = run_on_cluster(cluster, planned, loaded, settings, progress_bar)
     failed = []
-    for job in jobs:
-        try:
-            if not _run(job, loaded, settings):
-                failed.append(job.video)
-        except (LimbtrackError, OSError) as error:
-            complain(error)
-            failed.append(job.video)
-    if failed and len(jobs) > 1:
-        complain(f"{len(failed)} of {len(jobs)} videos failed: {', '.join(map(str, failed))}")
+    for job, summary, problem in outcomes:
+        if problem:
+            complain(problem)
+            failed.append(str(job.video))
+        else:
+            print(f"{job.output}: {summary}", flush=True)
+    if failed and len(planned) > 1:
+        complain(f"{len(failed)} of {len(planned)} videos failed: {', '.join(failed)}")
     raise Exit(int(bool(failed)))
-
-
-def _run(job: Any, model: Any, settings: dict[str, Any]) -> bool:
-    """Do one job, and say whether all of its video could be read."""
-    if job.is_done(model, settings):
-        say(f"{job.output}: already done")
-        return True
-    with progress_bar(job.video.name) as progress, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*the video is damaged")
-        tracks = limbtrack.track(job.video, model=model, progress=progress, **settings)
-    tracks.save(job.output, job.format)
-    if job.overlay:
-        with progress_bar(job.overlay.name) as progress:
-            limbtrack.write_overlay(tracks, job.video, job.overlay, progress)
-    if tracks.video.damage:
-        complain(f"{job.video}: damaged: {tracks.video.damage}; the rest is in {job.output}")
-        return False
-    job.mark_done(model, settings)
-    _summarise(tracks, job.output)
-    return True
 
 
 def _summarise(tracks: Any, output: Path) -> None:

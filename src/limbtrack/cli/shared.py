@@ -36,10 +36,8 @@ def say(message: object) -> None:
     print("".join(c if c.isprintable() else " " for c in str(message)), file=sys.stderr)
 
 
-def complain(error: Exception | str) -> None:
-    if isinstance(error, OSError) and error.strerror:
-        error = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    say(f"limbtrack: {error}")
+def complain(problem: str) -> None:
+    say(f"limbtrack: {problem}")
 
 
 @contextmanager

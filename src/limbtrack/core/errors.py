@@ -16,3 +16,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise LimbtrackError(
             f"this needs {error.name}; install Limbtrack with its [{extra}] extra"
         ) from error
+
+
+def describe(error: Exception, writing: object = None) -> str:
+    """One line. `writing` names the file for an error that names none, such as a full disk."""
+    if isinstance(error, OSError) and error.strerror:
+        name = error.filename or writing
+        return f"{name}: {error.strerror}" if name else error.strerror
+    return str(error)

@@ -8,10 +8,14 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+CORES_VARIABLE = "LIMBTRACK_CORES"
 _END = object()
 
 
 def core_count() -> int:
+    """The cores that this process may use."""
+    if os.environ.get(CORES_VARIABLE, "").isdigit():
+        return max(int(os.environ[CORES_VARIABLE]), 1)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -105,4 +105,4 @@ class Tracks(Poses):
         """Write a file in the format that is named, or that the extension implies."""
         from limbtrack import formats  # here, so that the core imports NumPy alone
 
-        formats.save(self, path, format)
+        formats.save([self], path, format)

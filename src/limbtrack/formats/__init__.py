@@ -1,5 +1,8 @@
-"""Track files. Each module here is one format, with a `write` and, but for TRC, a `read`."""
+"""Track files. Each module here is one format, with a `read` and a `write` or `write_blocks`."""
 
+import itertools
+from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
 from os import PathLike
@@ -7,6 +10,7 @@ from pathlib import Path
 
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.files import check_outputs, replacing, require_file
+from limbtrack.core.poses import Poses
 from limbtrack.core.tracks import Tracks, check_rate
 from limbtrack.formats.checks import parsing, validate
 
@@ -44,21 +48,26 @@ def check_output(path: Path, format: str, inputs: list[Path]) -> None:
         raise LimbtrackError(f"{path}: is also an input; choose another output")
 
 
-def save(tracks: Tracks, path: str | PathLike[str], format: str | None = None) -> None:
-    path = Path(path)
-    format = output_format(path, format, photos=bool(tracks.video.images))
-    if not len(tracks.skeleton) and format not in _BOXES_SUFFICE:
+def save(blocks: Iterable[Tracks], path: str | PathLike[str], format: str | None = None) -> None:
+    """Write one or more consecutive blocks of tracks. Formats that can, hold one at a time."""
+    path, rest = Path(path), iter(blocks)
+    first = next(rest)
+    format = output_format(path, format, photos=bool(first.video.images))
+    if not len(first.skeleton) and format not in _BOXES_SUFFICE:
         raise LimbtrackError(
             f"{path}: {format} holds joints, and these are boxes; use mot or parquet"
         )
     check_output(path, format, [])
-    write = import_module(f"{__name__}.{format}").write
-    with parsing(path, problems=()):
-        if format == "openpose":
-            write(tracks, path)
+    module, blocks = import_module(f"{__name__}.{format}"), itertools.chain([first], rest)
+    with (
+        parsing(path, problems=()),
+        nullcontext(path) if format == "openpose" else replacing(path) as target,
+    ):
+        if hasattr(module, "write_blocks"):
+            module.write_blocks(blocks, target)
         else:
-            with replacing(path) as partial:
-                write(tracks, partial)
+            whole = Poses.concatenate(first.skeleton, list(blocks))
+            module.write(Tracks.collect(whole, first.video, first.provenance), target)
 
 
 def load(path: str | PathLike[str], format: str | None = None, fps: float | None = None) -> Tracks:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,23 +18,29 @@ _REQUIRED = ("frame", "track_id", "keypoint", "x", "y")
 _SOURCES = [source.name.lower() for source in Source]
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write_blocks(blocks: Iterable[Tracks], path: Path) -> None:
     """Photos get one more column, with the picture's name."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for index, tracks in enumerate(blocks):
+            if index == 0:
+                file.write(",".join(COLUMNS + ("image",) * bool(tracks.video.images)) + "\n")
+            file.writelines(_rows(tracks))
+
+
+def _rows(tracks: Tracks) -> Iterator[str]:
+    """One pose's rows at a time."""
     tracks = identified(tracks) if (tracks.track_ids == NO_TRACK).any() else tracks
     images = [f",{_quoted(name)}" for name in tracks.video.images]
     names = [_quoted(name).replace("%", "%%") for name in tracks.skeleton.joints]
     template = "".join(f"\0{name},%.2f,%.2f,%.4g\1" for name in names)
     values = np.dstack([tracks.keypoints, tracks.scores]).reshape(len(tracks), 3 * len(names))
-    keys = (
-        column.tolist()
-        for column in (tracks.frames, tracks.times, tracks.track_ids, tracks.sources)
-    )
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(COLUMNS + ("image",) * bool(images)) + "\n")
-        for pose, frame, time, track, source in zip(values, *keys, strict=True):
-            end = f",{_SOURCES[source]}{images[frame] if images else ''}\n"
-            rows = template % tuple(pose.tolist())
-            file.write(rows.replace("\0", f"{frame},{time:.6f},{track},").replace("\1", end))
+    keys = tracks.frames, tracks.times, tracks.track_ids, tracks.sources
+    for pose, frame, time, track, source in zip(
+        values, *(key.tolist() for key in keys), strict=True
+    ):
+        end = f",{_SOURCES[source]}{images[frame] if images else ''}\n"
+        rows = template % tuple(pose.tolist())
+        yield rows.replace("\0", f"{frame},{time:.6f},{track},").replace("\1", end)
 
 
 def _quoted(name: str) -> str:

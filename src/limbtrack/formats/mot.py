@@ -1,6 +1,7 @@
 """MOTChallenge boxes. Frames, ids and coordinates count from 1."""
 
 import configparser
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from limbtrack.core.skeleton import Skeleton
 from limbtrack.core.tracks import Tracks, VideoInfo
 from limbtrack.formats import text
 
+_LINE = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,-1,-1,-1\n"
 _NAMES = ("frame", "id", "left", "top", "width", "height", "score", "class")
 _ALIASES = {
     "frame_id": "frame", "track_id": "id", "bb_left": "left", "bb_top": "top", "bb_width": "width",
@@ -19,13 +21,14 @@ _ALIASES = {
 }  # fmt: skip
 
 
-def write(tracks: Tracks, path: Path) -> None:
-    tracks = tracks[np.isfinite(tracks.boxes).all(axis=1)]
-    ids = np.where(tracks.track_ids == NO_TRACK, -1, tracks.track_ids + 1)
-    boxes = geometry.to_xywh(tracks.boxes.astype(float) + 1)
-    rows = np.column_stack([tracks.frames + 1, ids, boxes, tracks.confidence]).tolist()
-    line = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,-1,-1,-1\n"
-    path.write_text("".join(line % tuple(row) for row in rows), encoding="utf-8", newline="")
+def write_blocks(blocks: Iterable[Tracks], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for block in blocks:
+            tracks = block[np.isfinite(block.boxes).all(axis=1)]
+            ids = np.where(tracks.track_ids == NO_TRACK, -1, tracks.track_ids + 1)
+            boxes = geometry.to_xywh(tracks.boxes.astype(float) + 1)
+            rows = np.column_stack([tracks.frames + 1, ids, boxes, tracks.confidence]).tolist()
+            file.writelines(_LINE % tuple(row) for row in rows)
 
 
 def read_table(path: Path) -> dict[str, np.ndarray]:

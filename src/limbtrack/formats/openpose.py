@@ -23,11 +23,11 @@ _FEET = [f"{side}_{part}" for side in ("left", "right") for part in ("toe", "sma
 BODY_25 = joints.skeleton_named(["nose", "neck", *_ARMS, "mid_hip", *_LEGS, *_FACE, *_FEET])
 _COCO_18 = joints.skeleton_named(["nose", "neck", *_ARMS, *_LEGS, *_FACE])
 _MIDPOINTS = {"neck": "shoulder", "mid_hip": "hip"}  # OpenPose's neck is between the shoulders
-_UNUSED = {
+_UNUSED: dict[str, list] = {
     f"{part}_keypoints_{space}": []
     for space in ("2d", "3d")
     for part in ("pose", "face", "hand_left", "hand_right")
-}  # type: dict[str, list]
+}
 _FILE_NAME = re.compile(r"(.*?)_?([0-9]+)(?:_keypoints)?\.json", re.IGNORECASE)
 
 

@@ -1,5 +1,7 @@
 """The native format: one row per body per frame, and everything else in the metadata."""
 
+import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,16 @@ _KEY = b"limbtrack"
 _SOURCES = [source.name.lower() for source in Source]
 
 
-def write(tracks: Tracks, path: Path) -> None:
+def write_blocks(blocks: Iterable[Tracks], path: Path) -> None:
+    tables = map(_table, blocks)
+    first = next(tables)
+    options = {"compression": "zstd", "use_dictionary": ["source"], "write_page_checksum": True}
+    with path.open("wb") as file, parquet.ParquetWriter(file, first.schema, **options) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table)
+
+
+def _table(tracks: Tracks) -> pa.Table:
     columns = {
         "frame": _array(tracks.frames),
         "time": _array(tracks.times),
@@ -30,11 +41,8 @@ def write(tracks: Tracks, path: Path) -> None:
         "y": _lists(tracks.keypoints[..., 1]),
         "score": _lists(tracks.scores),
     }
-    table = pa.Table.from_arrays(
+    return pa.Table.from_arrays(
         list(columns.values()), list(columns), metadata={_KEY: header.encode(tracks)}
-    )
-    parquet.write_table(
-        table, path, compression="zstd", use_dictionary=["source"], write_page_checksum=True
     )
 
 

@@ -22,6 +22,7 @@ class Model:
         fetched = name in hub.CATALOGUE and not Path(str(name)).exists()
         path = hub.fetch(str(name)) if fetched else model_folder(name)
         self.name = str(name) if fetched else path.resolve().name
+        self.path, self.device = path, device
         folder = path if path.is_dir() else BUNDLED
         manifest = Manifest.load(folder)
         detector = load_network(folder / DETECTOR_FILE, device)

@@ -1,6 +1,6 @@
 """A video with its tracks drawn on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from limbtrack.video.writer import Canvas, write_video
 
 
 def write_overlay(
-    tracks: Tracks,
+    tracks: Tracks | Iterable[Tracks],
     video: str | PathLike[str],
     output: str | PathLike[str],
     progress: Callable[[int, int], None] = lambda done, total: None,
@@ -26,19 +26,27 @@ def write_overlay(
     source, output = Path(video), Path(output)
     check_overlay_name(output)
     check_outputs([output], [source])
-    footage = Video(source, tracks.video.fps if source.is_dir() else None)
+    blocks = iter([tracks] if isinstance(tracks, Tracks) else tracks)
+    first = next(blocks)
+    info = first.video
+    footage = Video(source, info.fps if source.is_dir() else None)
 
     def canvases() -> Iterator[Canvas]:
+        block = first
         for frame in ahead(footage, 4):
             height, width = frame.picture.shape
-            if frame.number == 0 and tracks.video.width not in (None, width):
+            if frame.number == 0 and info.width not in (None, width):
                 raise LimbtrackError(
-                    f"{source}: is {width} px wide, but the tracks are for {tracks.video.width}"
+                    f"{source}: is {width} px wide, but the tracks are for {info.width}"
                 )
             planes, to_rgb = frame.picture.yuv420((height + height % 2, width + width % 2))
-            poses = tracks.at(frame.number)
+            while (not block or block.frames[-1] < frame.number) and (
+                later := next(filter(len, blocks), None)
+            ):
+                block = later
+            poses = block.at(frame.number)
             for plane, scale, row in zip(planes, (1, 0.5, 0.5), invert(to_rgb), strict=True):
-                draw_poses(plane, poses, tracks.video.names, scale, _ink(row))
+                draw_poses(plane, poses, info.names, scale, _ink(row))
             yield Canvas(frame.time, planes, to_rgb)
             progress(frame.number + 1, max(frame.number + 1, footage.frame_count))
 

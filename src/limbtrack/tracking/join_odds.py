@@ -148,6 +148,10 @@ class JoinNetwork(NamedTuple):
         )
 
 
+def bundled_odds(features: np.ndarray) -> np.ndarray:
+    return _bundled_network().odds(features)
+
+
 @cache
-def bundled_network() -> JoinNetwork:
+def _bundled_network() -> JoinNetwork:
     return JoinNetwork(**{k: np.array(v) for k, v in json.loads(WEIGHTS_FILE.read_bytes()).items()})

@@ -2,16 +2,17 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from limbtrack.core.poses import Poses
 from limbtrack.multicut.greedy import contract
 from limbtrack.tracking.join_odds import Pieces
 from limbtrack.tracking.look_odds import LookOdds
-from limbtrack.tracking.tracklets import Tracklets
+from limbtrack.tracking.timeline import Timeline
 
+MotionOdds = Callable[[np.ndarray], np.ndarray]  # from `Pieces.features` to log-odds
 MAX_GAP = 4.0
 _REPULSION = 0.5
 
@@ -26,34 +27,46 @@ class Round(NamedTuple):
 # Scraps left where bodies crossed would lead those astray, so they sit some rounds out.
 ROUNDS = (
     Round(0.35, 2.5, 0), Round(0.8, 1.5, 0), Round(1.6, 0.5, 0.4), Round(MAX_GAP, 0.0, 0.4),
-    Round(MAX_GAP, -1.2, 0.5), Round(0.8, 0.0, 0), Round(MAX_GAP, -1.0, 0.3), Round(MAX_GAP, -2.2, 1),
+    Round(MAX_GAP, -1.2, 0.5), Round(0.8, 0.0, 0), Round(MAX_GAP, -1.0, 0.3),
+    Round(MAX_GAP, -2.2, 1),
 )  # fmt: skip
 
 
-def stitch(tracklets: Tracklets, motion_odds: Callable[[np.ndarray], np.ndarray]) -> Tracklets:
-    """The same poses in order of time, with ids that each stand for a body."""
-    poses = tracklets.poses[np.argsort(tracklets.poses.frames, kind="stable")]
-    if not len(poses):
-        return tracklets
-    names, piece = np.unique(poses.track_ids, return_inverse=True)
-    looks = np.stack([tracklets.looks[name] for name in names]) if tracklets.looks else None
-    for max_gap, needed, shortest in ROUNDS:
-        pieces = Pieces.of(poses, piece, tracklets.timeline)
-        earlier, later = pieces.pairs(max_gap, shortest)
-        look_odds = (
-            np.zeros(len(earlier)) if looks is None else LookOdds(looks, pieces)(earlier, later)
-        )
-        odds = motion_odds(pieces.features(earlier, later)) + look_odds - needed
-        # Unlikely motion between two pieces says little once a third fills the gap between them.
-        # Unlike looks still count against their being one body.
-        repulsion = _REPULSION * np.minimum(look_odds, 0)
-        clusters = partition(pieces, earlier, later, np.where(odds > 0, odds, repulsion))
-        piece = clusters[piece]
-        if looks is not None:
-            looks, parts = np.zeros((clusters.max() + 1, *looks.shape[1:]), np.float32), looks
-            np.add.at(looks, clusters, parts)
-    merged = {} if looks is None else dict(enumerate(looks))
-    return Tracklets(replace(poses, track_ids=piece), tracklets.timeline, merged)
+class Stitching:
+    """Poses in pieces, which merge. `clusters` says where each of the first pieces has gone.
+
+    Each piece's rows are in order of time, and `looks` is (pieces, 2, parts, bins) if known.
+    """
+
+    def __init__(
+        self, poses: Poses, piece: np.ndarray, looks: np.ndarray | None, timeline: Timeline
+    ) -> None:
+        self.poses, self.piece, self.looks, self.timeline = poses, piece, looks, timeline
+        self.clusters = np.arange(piece.max() + 1)
+
+    def pieces(self) -> Pieces:
+        return Pieces.of(self.poses, self.piece, self.timeline)
+
+    def join(self, motion_odds: MotionOdds) -> None:
+        for max_gap, needed, shortest in ROUNDS:
+            pieces = self.pieces()
+            earlier, later = pieces.pairs(max_gap, shortest)
+            if not len(earlier):
+                continue
+            look_odds = np.zeros(len(earlier))
+            if self.looks is not None:
+                look_odds = LookOdds(self.looks, pieces)(earlier, later)
+            odds = motion_odds(pieces.features(earlier, later)) + look_odds - needed
+            # Unlikely motion between two pieces says little once a third fills the gap between
+            # them. Unlike looks still count against their being one body.
+            repulsion = _REPULSION * np.minimum(look_odds, 0)
+            self.merge(partition(pieces, earlier, later, np.where(odds > 0, odds, repulsion)))
+
+    def merge(self, clusters: np.ndarray) -> None:
+        self.piece, self.clusters = clusters[self.piece], clusters[self.clusters]
+        if (parts := self.looks) is not None:
+            self.looks = np.zeros((clusters.max() + 1, *parts.shape[1:]), np.float32)
+            np.add.at(self.looks, clusters, parts)
 
 
 def partition(

@@ -1,12 +1,14 @@
 """When each frame was taken, and from what viewpoint."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(NamedTuple):
     """Known at some frames, and interpolated between them."""
 
     clock_frames: np.ndarray
@@ -14,6 +16,14 @@ class Timeline:
     pan_frames: np.ndarray
     pans: np.ndarray  # (N, 2)
     cuts: np.ndarray  # the frames at which a new shot is first noticed
+
+    @staticmethod
+    def concatenate(parts: Sequence[Timeline]) -> Timeline:
+        return Timeline(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def only_at(self, frames: np.ndarray) -> Timeline:
+        frames = np.unique(frames)
+        return Timeline(frames, self.times(frames), frames, self.box_pans(frames)[:, :2], self.cuts)
 
     def times(self, frames: np.ndarray) -> np.ndarray:
         return np.interp(frames, self.clock_frames, self.clock_times)

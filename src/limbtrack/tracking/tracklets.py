@@ -1,5 +1,6 @@
 """Short, pure pieces of track, and the two ways to get them: from a video, or from detections."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from limbtrack.core.threads import ahead
 from limbtrack.models.model import Model
 from limbtrack.models.stages import Detections
 from limbtrack.tracking import appearance
-from limbtrack.tracking.association import CAUTIOUS, THOROUGH, MIN_CONFIDENCE, Associator, Policy
+from limbtrack.tracking.association import CAUTIOUS, MIN_CONFIDENCE, THOROUGH, Associator, Policy
 from limbtrack.tracking.between import look_between
 from limbtrack.tracking.camera import STILL, Camera, Viewpoint
 from limbtrack.tracking.follower import KEY_FRAME_INTERVAL, Follower
@@ -35,6 +36,10 @@ class _KeyFrame(NamedTuple):
     frame: Frame
     detections: Detections
     viewpoint: Viewpoint
+
+
+def key_frame_step(fps: float) -> int:
+    return min(math.ceil(KEY_FRAME_INTERVAL * fps), _MAX_FRAMES_BETWEEN + 1)
 
 
 def from_video(

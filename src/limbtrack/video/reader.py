@@ -30,6 +30,30 @@ class Frame(NamedTuple):
     number: int
     time: float  # seconds from the first frame
     picture: Picture
+    stamp: int | None = None  # its timestamp in the file, where that can be trusted
+
+
+class Bookmark(NamedTuple):
+    """Enough to seek to a frame, and to number and time those after it as a full read would."""
+
+    number: int
+    stamp: int | None
+    first_stamp: int | None
+
+
+class FrameIndex:
+    """Every frame's timestamp, in order."""
+
+    def __init__(self, stamps: np.ndarray, count: int) -> None:
+        self._stamps, self._count = np.sort(stamps), count
+        self._usable = len(stamps) == count > 0 and (np.diff(self._stamps) > 0).all()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def bookmark(self, number: int) -> Bookmark:
+        stamps = self._stamps[[number, 0]].tolist() if self._usable else (None, None)
+        return Bookmark(number, *stamps)
 
 
 class Video:
@@ -43,10 +67,11 @@ class Video:
         check_rate(fps, source)
         self.source, self._given_fps = source, fps
         self.damage = ""
-        self.start_time = 0.0  # the first frame's timestamp in the file
+        self.start_time = 0.0  # the first frame's, by the file's clock
+        self._first_stamp: int | None = None
         self._images: list[Path] = []
         self._shape: tuple[int, int] | None = None
-        self._duration = 0.0
+        self._duration, self._stamped = 0.0, False
         if isinstance(source, Path) and source.is_dir():
             self._images = files_in(source, IMAGE_SUFFIXES)
             if not self._images:
@@ -56,6 +81,10 @@ class Video:
             with self.open() as container:
                 stream = _picture_stream(container)
                 self._rate = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
+                # AVI records the order of decoding alone, so reordered frames have no true stamps.
+                self._stamped = (
+                    container.format.name != "avi" or not stream.codec_context.has_b_frames
+                )
                 self._duration = _promised_seconds(container, stream)
                 self.frame_count = stream.frames or round(self._duration * self._rate)
 
@@ -100,84 +129,103 @@ class Video:
         return container
 
     def __iter__(self) -> Generator[Frame, None, None]:
-        frame, seconds = None, 0.0
-        for frame in self._read_images() if self._images else self._read_stream():
-            self._shape, seconds = self._shape or frame.picture.shape, frame.time
+        return self.frames_from(None)
+
+    def frames_from(self, start: Bookmark | None) -> Generator[Frame, None, None]:
+        frame, first = None, start.number if start else 0
+        for frame in self._read_images(first) if self._images else self._read_from(start):
+            self._shape = self._shape or frame.picture.shape
             yield frame._replace(time=frame.number / self._given_fps) if self._given_fps else frame
         if frame is None:
             raise LimbtrackError(f"{self.source}: no frame can be decoded")
         self.frame_count = frame.number + 1
-        # The last frame of a screen recording may stay up for long.
-        last = frame.picture.frame if isinstance(frame.picture, VideoPicture) else None
-        end = seconds + (float(last.duration * (last.time_base or 0)) if last else 0)
-        if self._duration - end - max(self.start_time, 0) > 0.2 + 3 * max(
-            end / self.frame_count, 1 / self._rate
-        ):
-            self.damage = self.damage or f"it ends at {end:.1f} s of {self._duration:.1f} s"
 
-    def timestamps(self) -> np.ndarray:
-        """Every frame's timestamp in the file, found without decoding. Empty if there are none."""
+    def bookmark(self, frame: Frame) -> Bookmark:
+        return Bookmark(
+            frame.number, frame.stamp, None if frame.stamp is None else self._first_stamp
+        )
+
+    def index(self) -> FrameIndex:
+        """Found without decoding, so a damaged file may not bear it out."""
         if self._images:
-            return np.zeros(0)
+            return FrameIndex(np.zeros(0), len(self._images))
         with self.open() as container:
-            stream = _picture_stream(container)
-            stamps = [
-                p.pts
-                for p in self._packets(container, stream)
-                if p.pts is not None and not p.is_discard
-            ]
-            return np.sort(stamps) * float(stream.time_base or 0)
+            packets = self._packets(container, _picture_stream(container))
+            stamps = [packet.pts for packet in packets if not packet.is_discard]
+        return FrameIndex(
+            np.array([stamp for stamp in stamps if stamp is not None and self._stamped]),
+            len(stamps),
+        )
 
-    def frames_near(self, number: int, timestamps: np.ndarray) -> Iterator[Frame]:
-        """Frames from the last key frame before `number` on."""
-        if self._images:
-            return self._read_images(number)
-        return self._read_stream(timestamps, number) if 0 < number < len(timestamps) else iter(self)
-
-    def _read_images(self, first: int = 0) -> Iterator[Frame]:
+    def _read_images(self, first: int) -> Iterator[Frame]:
         for number, path in enumerate(self._images[first:], first):
             yield Frame(number, number / self._rate, Picture(read_image(path)))
 
-    def _read_stream(self, timestamps: np.ndarray | None = None, near: int = 0) -> Iterator[Frame]:
+    def _read_from(self, start: Bookmark | None) -> Iterator[Frame]:
+        if start and start.number and start.stamp is not None:
+            frames = self._read_stream(start)
+            if (first := next(frames, None)) and first.stamp == start.stamp:
+                yield first
+                yield from frames
+                return
+        # Some containers cannot seek, or land past the frame that is asked for.
+        yield from (f for f in self._read_stream(None) if not start or f.number >= start.number)
+
+    def _read_stream(self, start: Bookmark | None) -> Iterator[Frame]:
         with self.open() as container:
             stream = _picture_stream(container)
-            stream.codec_context.thread_type = "AUTO"
-            stretch = float(stream.sample_aspect_ratio or 1)
-            if timestamps is not None and stream.time_base:
+            context, tick = stream.codec_context, stream.time_base or 0
+            context.thread_type, size = "AUTO", (context.width, context.height)
+            frames = self._decode(container, stream)
+            if start and (wanted := start.stamp) is not None:
                 with suppress(av.FFmpegError):
-                    container.seek(round(timestamps[near] / stream.time_base), stream=stream)
-            number, seconds, size = -1, -np.inf, None
-            for frame, after_loss in self._decode(container, stream):
-                if size is None:
-                    size, self.start_time = (frame.height, frame.width), _seconds(frame)
-                    to_shown, shape = _orientation(frame, stretch)
-                    if timestamps is not None:
-                        number = int(np.abs(timestamps - self.start_time).argmin()) - 1
-                        self.start_time = timestamps[0]
-                elif (frame.height, frame.width) != size:
-                    frame = frame.reformat(size[1], size[0])
-                previous, seconds = seconds, _seconds(frame) - self.start_time
+                    container.seek(wanted, stream=stream)
+                frames = itertools.dropwhile(
+                    lambda f: (f.best_effort_timestamp or 0) < wanted, frames
+                )
+            if (frame := next(frames, None)) is None:
+                return
+            # Seeking may land among frames that lean on earlier ones, which is no damage.
+            self.damage = "" if start else self.damage
+            origin = self._first_stamp = (
+                start.first_stamp if start else frame.best_effort_timestamp
+            ) or 0
+            self.start_time, size = (
+                float(origin * tick),
+                size if all(size) else (frame.width, frame.height),
+            )
+            to_shown, shape = _orientation(frame, size, float(stream.sample_aspect_ratio or 1))
+            number, seconds = start.number - 1 if start else -1, -np.inf
+            for frame in itertools.chain([frame], frames):  # noqa: B020
+                stamp = frame.best_effort_timestamp
+                previous, seconds = seconds, float(((stamp or 0) - origin) * tick)
                 if seconds <= previous:
-                    seconds = previous + 1 / self._rate
-                skip = after_loss and previous > -np.inf
-                number += max(round((seconds - previous) * self._rate), 1) if skip else 1
-                yield Frame(number, seconds, VideoPicture(frame, to_shown, shape))
+                    stamp, seconds = None, previous + 1 / self._rate
+                lost = self.damage and previous > -np.inf
+                number += max(round((seconds - previous) * self._rate), 1) if lost else 1
+                pixels = frame if (frame.width, frame.height) == size else frame.reformat(*size)
+                yield Frame(
+                    number,
+                    seconds,
+                    VideoPicture(pixels, to_shown, shape),
+                    stamp if self._stamped else None,
+                )
+            # The last frame of a screen recording may stay up for long.
+            end = seconds + float(frame.duration * tick)
+            slack = 0.2 + 3 * max(end / (number + 1), 1 / self._rate) + max(self.start_time, 0)
+            if self._duration - end > slack:
+                self.damage = self.damage or f"it ends at {end:.1f} s of {self._duration:.1f} s"
 
     def _decode(
         self, container: av.container.InputContainer, stream: av.VideoStream
-    ) -> Iterator[tuple[av.VideoFrame, bool]]:
-        """Frames, and whether any before each have been lost."""
-        failures = 0
+    ) -> Iterator[av.VideoFrame]:
         for packet in itertools.chain(self._packets(container, stream), [None]):
             try:
                 frames = stream.codec_context.decode(packet)
             except av.FFmpegError:
-                failures += 1
-                self.damage = f"{failures} of its frames cannot be decoded"
+                self.damage = "some of its frames cannot be decoded"
                 continue
-            for frame in frames:
-                frame.time_base = stream.time_base
-                yield frame, failures > 0
+            yield from frames
 
     def _packets(
         self, container: av.container.InputContainer, stream: av.VideoStream
@@ -204,20 +252,18 @@ def _promised_seconds(container: av.container.InputContainer, stream: av.VideoSt
     return float((stream.duration or 0) * (stream.time_base or 0))
 
 
-def _seconds(frame: av.VideoFrame) -> float:
-    return float((frame.best_effort_timestamp or 0) * (frame.time_base or 0))
-
-
-def _orientation(frame: av.VideoFrame, stretch: float) -> tuple[np.ndarray, tuple[int, int]]:
+def _orientation(
+    frame: av.VideoFrame, size: tuple[int, int], stretch: float
+) -> tuple[np.ndarray, tuple[int, int]]:
     """The 3x3 map from stored to shown pixels, and the shown (height, width)."""
     turn = np.eye(2)
     if (tag := frame.side_data.get("DISPLAYMATRIX")) is not None:  # type: ignore[call-overload]
         stored = np.frombuffer(bytes(tag), np.int32).reshape(3, 3)[:2, :2].T
         quarter_turn = np.sign(stored) * (np.abs(stored) > 0.7 * np.abs(stored).max())
         turn = quarter_turn if np.count_nonzero(quarter_turn) == 2 else turn
-    linear = turn * [round(frame.width * stretch) / frame.width, 1]
-    width, height = np.abs(linear @ [frame.width, frame.height]).round().astype(int).tolist()
-    shift = middle((height, width)) - linear @ middle((frame.height, frame.width))
+    linear = turn * [round(size[0] * stretch) / size[0], 1]
+    width, height = np.abs(linear @ size).round().astype(int).tolist()
+    shift = middle((height, width)) - linear @ middle(size[::-1])
     return np.vstack([np.column_stack([linear, shift]), [0, 0, 1]]), (height, width)
 
 

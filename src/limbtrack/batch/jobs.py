@@ -1,18 +1,20 @@
 """Many videos: where each one's results go, and which are already there."""
 
-import json
+import hashlib
 import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import limbtrack
 from limbtrack import formats
+from limbtrack.batch.store import FolderStore
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.files import check_outputs, files_in, replacing, short_names
 from limbtrack.models.model import Model
+from limbtrack.recording import Settings
 from limbtrack.render.overlay import check_overlay_name
+from limbtrack.video.images import IMAGE_SUFFIXES
 from limbtrack.video.reader import VIDEO_SUFFIXES
 
 _OVERLAY_ENDING = ".overlay.mp4"
@@ -27,25 +29,34 @@ class Job:
     overlay: Path | None
     receipt: Path | None = None  # records what a finished job was made from
 
-    def is_done(self, model: Model, settings: dict[str, Any]) -> bool:
-        if not (self.receipt and all(path.exists() for path in (self.receipt, *self._files))):
+    def is_done(self, model: Model, settings: Settings) -> bool:
+        """Results are not compared, so one that its user has corrected is not made again."""
+        files = self.receipt, self.video, self.output, self.overlay or self.output
+        if not (self.receipt and all(path and path.exists() for path in files)):
             return False
-        return self.receipt.read_text(encoding="utf-8") == self._describe(model, settings)
+        return self.receipt.read_text(encoding="utf-8") == self._key(model, settings)
 
-    def mark_done(self, model: Model, settings: dict[str, Any]) -> None:
+    def mark_done(self, model: Model, settings: Settings) -> None:
         if self.receipt:
             with replacing(self.receipt) as partial:
-                partial.write_text(self._describe(model, settings), encoding="utf-8")
+                partial.write_text(self._key(model, settings), encoding="utf-8")
 
-    @property
-    def _files(self) -> list[Path]:
-        return [self.video, self.output, *([self.overlay] if self.overlay else [])]
+    def store(self, model: Model, settings: Settings) -> FolderStore:
+        output = self.output.absolute()
+        return FolderStore(
+            output.with_name(f".{output.name}.unfinished"), self._key(model, settings)
+        )
 
-    def _describe(self, model: Model, settings: dict[str, Any]) -> str:
-        """Results are left out, so that one which its user has corrected is not made again."""
-        sources = sorted(self.video.iterdir()) if self.video.is_dir() else [self.video]
-        stamps = [(path.stat().st_size, path.stat().st_mtime_ns) for path in sources]
-        return json.dumps([limbtrack.__version__, model.fingerprint, settings, self.format, stamps])
+    def _key(self, model: Model, settings: Settings) -> str:
+        """Changes with the video, the model, the settings and the release."""
+        sources = files_in(self.video, IMAGE_SUFFIXES) if self.video.is_dir() else [self.video]
+        stamps = [
+            (path.name, path.stat().st_size, path.stat().st_mtime_ns)
+            for path in sources
+            if path.exists()
+        ]
+        described = repr((limbtrack.__version__, model.fingerprint, settings, stamps))
+        return hashlib.sha256(described.encode()).hexdigest()[:32]
 
 
 def plan(inputs: list[Path], output: Path, format: str | None, overlay: Path | None) -> list[Job]:

@@ -1,0 +1,1 @@
+"""Unattended work: long videos that resume, folders of clips, and clusters."""
