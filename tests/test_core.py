@@ -3,10 +3,12 @@ import threading
 
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 
 from limbtrack import LimbtrackError, Poses, Skeleton, Tracks
 from limbtrack.core import geometry, human
 from limbtrack.core.files import replacing
+from limbtrack.core.matching import best_pairs
 from limbtrack.core.threads import ahead
 from limbtrack.core.tracks import VideoInfo
 from limbtrack.multicut.greedy import contract
@@ -141,3 +143,10 @@ def test_contraction_obeys_its_constraint():
         3, np.array([[0, 1], [1, 2]]), np.array([2.0, 3.0]), lambda a, b: not {0, 2} <= {*a, *b}
     )
     assert clusters[0] != clusters[1] == clusters[2]
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (4, 9), (9, 4), (7, 7)])
+def test_best_pairs_are_scipys(shape):
+    for merit in np.random.default_rng(0).normal(0, 1, (30, *shape)):
+        best = merit.clip(0)[linear_sum_assignment(merit.clip(0), maximize=True)].sum()
+        assert merit[best_pairs(merit)].sum() == pytest.approx(best)

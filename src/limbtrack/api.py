@@ -26,6 +26,7 @@ from limbtrack.video.picture import Picture
 from limbtrack.video.reader import VIDEO_SUFFIXES, Frame, Video, camera_frames
 
 Location = str | PathLike[str]
+MAX_DETECTIONS = 2000  # in one frame
 
 
 def track(
@@ -145,6 +146,8 @@ def link(
     info = found.video if isinstance(found, Tracks) else VideoInfo()
     found = found[(found.sources != Source.FILLED) & np.isfinite(found.boxes).all(axis=1)]
     found = replace(found, confidence=_as_probabilities(found.confidence))
+    if len(found) and np.unique(found.frames, return_counts=True)[1].max() > MAX_DETECTIONS:
+        raise LimbtrackError(f"{name}: a frame is over the limit of {MAX_DETECTIONS} detections")
     if video is not None:
         footage = Video(Path(video), fps)
         pieces = tracklets.from_detections(found, _reported(footage, progress))

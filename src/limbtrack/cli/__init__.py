@@ -9,7 +9,7 @@ import typer
 import limbtrack
 from limbtrack.cli import files, finding, models
 from limbtrack.cli.shared import complain
-from limbtrack.core.errors import LimbtrackError, describe
+from limbtrack.core.errors import MAX_PIXELS, LimbtrackError, describe
 
 app = typer.Typer(
     add_completion=False,
@@ -40,6 +40,7 @@ def main() -> None:
     # Our arrays are tiny, and these libraries' idle threads spin on cores that the networks need.
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
+    os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
     try:
         app(prog_name="limbtrack")
     except (LimbtrackError, OSError) as error:

@@ -1,1 +1,1 @@
-"""Skeletons, poses, tracks and geometry. Imports nothing but NumPy."""
+"""Skeletons, poses, tracks and geometry. Knows nothing of video, networks or file formats."""

@@ -3,6 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
+MAX_PIXELS = 2**27  # in one picture
+
 
 class LimbtrackError(Exception):
     """Bad input or a refused request. The message is one line: the file, then the cause."""

@@ -33,7 +33,7 @@ class Skeleton:
         if len(self.joints) > MAX_JOINTS:
             raise LimbtrackError(f"{len(self.joints)} joints; the limit is {MAX_JOINTS}")
         for name in self.joints:
-            if not isinstance(name, str) or not name.isprintable() or not name.strip():
+            if not isinstance(name, str) or not name.strip() or min(name) < " ":
                 raise LimbtrackError(f"{name!r} cannot be a joint's name")
             if self.joints.count(name) > 1:
                 raise LimbtrackError(f"the joint {name!r} is named twice")

@@ -103,6 +103,6 @@ class Tracks(Poses):
 
     def save(self, path: str | PathLike[str], format: str | None = None) -> None:
         """Write a file in the format that is named, or that the extension implies."""
-        from limbtrack import formats  # here, so that the core imports NumPy alone
+        from limbtrack import formats  # here, because formats are built on the core
 
         formats.save([self], path, format)

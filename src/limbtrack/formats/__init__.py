@@ -1,6 +1,7 @@
 """Track files. Each module here is one format, with a `read` and a `write` or `write_blocks`."""
 
 import itertools
+import re
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -94,7 +95,13 @@ def recognise(path: Path) -> str:
     if suffix in (".csv", ".tsv", ".txt"):
         with path.open(encoding="utf-8-sig") as file:
             start = file.read(2**16).lower()
-        return "dlc" if "bodyparts" in start else "csv" if "keypoint" in start else "mot"
+        return (
+            "dlc"
+            if "bodyparts" in start
+            else "csv"
+            if re.search(r"\bkeypoint\b|track_id.*source", start)
+            else "mot"
+        )
     if suffix == ".json":
         text = path.read_text(encoding="utf-8-sig")
         if '"pose_keypoints_2d"' in text:

@@ -88,7 +88,7 @@ def read_triples(entry: dict[str, Any], count: int) -> np.ndarray:
 def read_poses(entries: list[dict[str, Any]], skeleton: Skeleton, frames: list[int]) -> Poses:
     triples = [read_triples(entry, len(skeleton)) for entry in entries]
     for entry, values in zip(entries, triples, strict=True):
-        values[:, 2] *= np.clip(entry.get("scores") or 1, 1e-4, 1)
+        values[:, 2] *= np.array(entry.get("scores") or 1, float).clip(1e-4, 1)
     boxes = np.array([e.get("bbox") or [np.nan] * 4 for e in entries], float).reshape(
         len(entries), 4
     )

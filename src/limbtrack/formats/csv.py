@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from limbtrack.core import human
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.poses import NO_TRACK, Source
 from limbtrack.core.tracks import Tracks, VideoInfo
@@ -56,7 +57,7 @@ def read(path: Path) -> Tracks:
     names: dict[str, str] = {}
     for name in spellings.values():
         names.setdefault(name.lower(), name)
-    skeleton = joints.skeleton_named(list(names.values()))
+    skeleton = joints.skeleton_named(list(names.values()) or human.BODY.joints)
     slots = {cell: list(names).index(name.lower()) for cell, name in spellings.items()}
     joint = np.array([slots[cell] for cell in table["keypoint"]], np.intp)
     order = np.lexsort((ids, frames))

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from limbtrack.core import geometry
+from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import NO_TRACK, Poses
 from limbtrack.core.skeleton import Skeleton
 from limbtrack.tracking import appearance, motion
@@ -74,9 +74,7 @@ class Associator:
         states = motion.as_states(poses.boxes) - self._pan
         noise = 1 + _DOUBT_NOISE * (1 - poses.confidence)
         odds = np.maximum(self._motion.fit(states, noise) + self._other_odds(poses, looks), 0)
-        rows, columns = linear_sum_assignment(odds, maximize=True)
-        matched = odds[rows, columns] > 0
-        rows, columns = rows[matched], columns[matched]
+        rows, columns = best_pairs(odds)
         self._motion.correct(rows, states[columns], noise[columns])
         if self._policy.margin and len(rows):
             self._cut(np.flatnonzero(_doubtful(odds, rows, columns, self._policy.margin)))

@@ -13,11 +13,11 @@ from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
 from limbtrack.grouping import top_down
 from limbtrack.models.model import Model
-from limbtrack.tracking.association import START_CONFIDENCE
 from limbtrack.video.reader import Frame
 
 # In body sizes moved by the fastest joints between two sightings.
 _NOTICEABLE, _FAST = 0.04, 0.3
+_WORTH_FOLLOWING = 0.6  # the confidence of a newcomer or a leaver
 _SPARE_LOOKS = 0.8  # for each frame, shared among the bodies whose movement is only noticeable
 
 
@@ -67,7 +67,7 @@ def _first_spans(count: int, before: Poses, after: Poses) -> list[_Span]:
 
     def worth_following(pose: Poses, others: np.ndarray) -> bool:
         alone = geometry.iou(pose.boxes, others).max(initial=0) < 0.3
-        return alone and pose.confidence[0] >= START_CONFIDENCE
+        return alone and pose.confidence[0] >= _WORTH_FOLLOWING
 
     return [
         span

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from limbtrack.core import geometry
+from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import COLUMNS, Poses
 from limbtrack.core.skeleton import Skeleton
 from limbtrack.models.model import Model
@@ -130,10 +130,8 @@ class Blocks(Sequence[Tracklets]):
             poses, frames = found.poses, found.timeline.clock_frames
             names = count + np.arange(poses.track_ids.max(initial=-1) + 1)
             again = poses[poses.frames == frames[0]]
-            overlap = geometry.iou(shared.boxes[:, None], again.boxes)
-            rows, columns = linear_sum_assignment(overlap, maximize=True)
-            same = overlap[rows, columns] > 0.7
-            names[again.track_ids[columns[same]]] = shared.track_ids[rows[same]]
+            rows, columns = best_pairs(geometry.iou(shared.boxes[:, None], again.boxes) - 0.7)
+            names[again.track_ids[columns]] = shared.track_ids[rows]
             self._seams.append(_Seam(names, pan))
             shared = replace(poses, track_ids=names[poses.track_ids])[poses.frames == frames[-1]]
             pan, count = pan + found.timeline.pans[-1], count + len(names)

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from limbtrack.core import geometry
+from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import NO_TRACK, Poses
 from limbtrack.grouping import top_down
 from limbtrack.models.model import Model
@@ -17,7 +17,7 @@ from limbtrack.video.reader import Frame
 
 KEY_FRAME_INTERVAL = 0.155  # seconds: every fifth frame at 30 fps, every fourth at 25
 _MIN_CONFIDENCE = 0.22
-_NEWCOMER_DETECTION = 0.25
+_NEWCOMER_DETECTION = 0.35  # weaker boxes seldom hold somebody who can start a track
 # Without the detector's support a track's word fades, so that none lives on in the background.
 _SUPPORT_HALF_LIFE = 0.25  # seconds
 _MIN_SUPPORT = 0.04
@@ -60,10 +60,7 @@ class Follower:
 
         # Each track takes the detection that suits it, however weak, in place of its own guess.
         overlap = geometry.iou(own.boxes[:, None], found.boxes)
-        merit = (overlap > 0.4) * overlap * (found.scores + 0.1)
-        rows, columns = linear_sum_assignment(merit, maximize=True)
-        paired = merit[rows, columns] > 0
-        rows, columns = rows[paired], columns[paired]
+        rows, columns = best_pairs((overlap > 0.4) * overlap * (found.scores + 0.1))
         scores, chosen = found.scores.copy(), found.scores >= _NEWCOMER_DETECTION
         scores[columns] = np.maximum(scores[columns], support[rows])
         chosen[columns], wanted[rows] = True, False

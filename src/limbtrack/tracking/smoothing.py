@@ -1,7 +1,6 @@
 """Smoothing splines over true timestamps. They do not lag, and they interpolate as they smooth."""
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 _STILL_SHARE, _FAST_SHARE = 0.25, 2.5  # of the cut-off, for joints at rest and in a swing
 _ACTIVITY = (0.008, 0.025, 0.04, 0.1)  # body sizes of detail that a slow curve would lose
@@ -16,6 +15,8 @@ def spline(
     With weights equal to the time step, a wave at `cutoff` Hz keeps half its amplitude, as in a
     second-order Butterworth filter run forwards and backwards. `cutoff` may be (series, T).
     """
+    from scipy.linalg import solveh_banded  # slow to import, and live tracking never needs it
+
     series, count, _ = values.shape
     if count < 3:
         return values

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from limbtrack.core import geometry
 from limbtrack.core.labels import LabelledImage
+from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import Poses
 from limbtrack.grouping import top_down
 from limbtrack.models.model import Model
@@ -44,11 +44,7 @@ def attempts(model: Model, images: list[LabelledImage], pictures: Pictures) -> l
         cost = geometry.mean_where(errors, np.isfinite(errors)) / geometry.body_sizes(
             image.boxes[bodies, None]
         )
-        pairs = {
-            a: b
-            for a, b in zip(*linear_sum_assignment(cost.clip(max=0.5)), strict=True)
-            if cost[a, b] < 0.5
-        }
+        pairs = dict(zip(*best_pairs(0.5 - cost), strict=True))
         for row, body in enumerate(bodies.tolist()):
             if row in pairs:
                 result.append(Attempt(image, body, found[pairs[row]], errors[row, pairs[row]]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from limbtrack.core.errors import LimbtrackError
+from limbtrack.core.errors import MAX_PIXELS, LimbtrackError
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 
@@ -13,9 +13,12 @@ IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 def read_image(source: Path | bytes) -> np.ndarray:
     """(height, width, 3) RGB bytes of a file or its contents, turned as its EXIF tag says."""
     contents = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
-    picture = cv2.imdecode(contents, cv2.IMREAD_COLOR_RGB) if contents.size else None
+    name = "an embedded picture" if isinstance(source, bytes) else source
+    try:
+        picture = cv2.imdecode(contents, cv2.IMREAD_COLOR_RGB) if contents.size else None
+    except cv2.error:
+        raise LimbtrackError(f"{name}: over the limit of {MAX_PIXELS} pixels") from None
     if picture is None:
-        name = "an embedded picture" if isinstance(source, bytes) else source
         raise LimbtrackError(f"{name}: not a readable picture")
     return picture
 

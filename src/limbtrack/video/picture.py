@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import av
 
 PADDING = (114, 114, 114)
-MAX_PIXELS = 2**27
 _HALVE = np.array([[0.5, 0, -0.25], [0, 0.5, -0.25], [0, 0, 1]])
 _PLANAR_FORMATS = {f"yuv{j}{layout}p" for j in ("", "j") for layout in ("420", "422", "444")}
 _RED_AND_BLUE_IN_LUMA = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # by FFmpeg's colour space

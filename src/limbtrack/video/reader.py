@@ -14,11 +14,11 @@ import av
 import cv2
 import numpy as np
 
-from limbtrack.core.errors import LimbtrackError
+from limbtrack.core.errors import MAX_PIXELS, LimbtrackError
 from limbtrack.core.files import files_in, require_file
 from limbtrack.core.tracks import VideoInfo, check_rate
 from limbtrack.video.images import IMAGE_SUFFIXES, read_image
-from limbtrack.video.picture import MAX_PIXELS, Picture, VideoPicture, middle
+from limbtrack.video.picture import Picture, VideoPicture, middle
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".mts", ".wmv"}
 DEFAULT_FPS = 30.0

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from limbtrack.core import geometry
+from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import Poses
 from limbtrack.models import stages
 from limbtrack.models.adapters.skeletons import skeleton_for
@@ -48,12 +48,12 @@ class WholePicture:
         found = self._pass(picture)
         overlap = geometry.iou(proposals.boxes[:, None], found.boxes)
         merit = (overlap > 0.4) * overlap * (1 + found.confidence) + 4 * (overlap > 0.999)
-        rows, columns = linear_sum_assignment(merit, maximize=True)
+        rows, columns = best_pairs(merit)
         nobody = Poses.of(
             self.skeleton, proposals.boxes, geometry.centres(proposals.boxes)[:, None], confidence=0
         )
         chosen = len(found) + np.arange(len(nobody))
-        chosen[rows] = np.where(merit[rows, columns] > 0, columns, chosen[rows])
+        chosen[rows] = columns
         return Poses.concatenate(self.skeleton, [found, nobody])[chosen]
 
     def _pass(self, picture: Picture) -> Poses:
