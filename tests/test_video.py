@@ -1,3 +1,6 @@
+import socket
+import threading
+import time
 from fractions import Fraction
 
 import av
@@ -12,6 +15,7 @@ from limbtrack import LimbtrackError, Poses, Tracks
 from limbtrack.core import geometry, human
 from limbtrack.core.tracks import VideoInfo
 from limbtrack.render.draw import track_colour
+from limbtrack.video import reader
 from limbtrack.video.images import read_image
 from limbtrack.video.picture import Picture
 from limbtrack.video.reader import Video
@@ -182,6 +186,39 @@ def test_frames_after_damage_keep_their_numbers(tmp_path):
         (n, n) for n in range(30) if n != 10
     ]
     assert "some of its frames" in video.damage
+
+
+def test_interlaced_video_is_read_frame_by_frame(tmp_path):
+    path = videos.write(
+        tmp_path / "a.mp4", videos.numbered(9), options={"flags": "+ildct+ilme", "crf": "8"}
+    )
+    assert [videos.number_of(frame.picture) for frame in Video(path)] == list(range(9))
+
+
+@pytest.mark.parametrize("stalls", [False, True])
+def test_a_live_source_drops_stale_frames_and_ends(
+    tmp_path, scene, model, monkeypatch, recwarn, stalls
+):
+    monkeypatch.setattr(reader, "_NETWORK_TIMEOUT", 1.0)
+    contents = videos.write(
+        tmp_path / "a.mkv", [scene.draw(time) for time in scene.times]
+    ).read_bytes()
+    finished = threading.Event()
+
+    def serve():
+        with server.accept()[0] as connection:
+            connection.sendall(contents[: len(contents) // (1 + stalls)])
+            finished.wait(60 * stalls)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        received = 0
+        for _ in limbtrack.stream(f"tcp://127.0.0.1:{server.getsockname()[1]}", model=model):
+            received += 1
+            time.sleep(0.2)
+    finished.set()
+    assert 0 < received < 50
+    assert any("damaged" in str(warning.message) for warning in recwarn) == stalls
 
 
 def test_photos_of_any_kind_become_upright_rgb(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 
 from limbtrack.core import geometry
 from limbtrack.core.errors import LimbtrackError, import_extra
-from limbtrack.core.poses import Source, groups
+from limbtrack.core.poses import SOURCE_NAMES, Source, groups
 from limbtrack.core.tracks import Tracks
 
 # The joints on either side of each human joint that bends.
@@ -113,7 +113,6 @@ def to_pandas(tracks: Tracks) -> Any:
     """A DataFrame with the columns of the CSV format."""
     joints = len(tracks.skeleton)
     pandas = import_extra("pandas", "formats")
-    sources = [source.name.lower() for source in Source]
     joint_codes = np.tile(np.arange(joints), len(tracks))
     return pandas.DataFrame({
         "frame": tracks.frames.repeat(joints),
@@ -123,7 +122,7 @@ def to_pandas(tracks: Tracks) -> Any:
         "x": tracks.keypoints[..., 0].ravel(),
         "y": tracks.keypoints[..., 1].ravel(),
         "score": tracks.scores.ravel(),
-        "source": pandas.Categorical.from_codes(tracks.sources.repeat(joints), sources),
+        "source": pandas.Categorical.from_codes(tracks.sources.repeat(joints), SOURCE_NAMES),
     })  # fmt: skip
 
 

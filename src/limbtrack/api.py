@@ -48,8 +48,7 @@ def track(
     """
     settings = Settings(method, people, smooth, every_frame, fps)
     tracks = Recording(Path(video), as_model(model, device), settings, {}, progress).whole()
-    if tracks.video.damage:
-        warnings.warn(f"{video}: the video is damaged: {tracks.video.damage}", stacklevel=2)
+    _warn_of_damage(tracks.video)
     return tracks
 
 
@@ -64,14 +63,25 @@ def stream(
 
     A camera or URL that is faster than its consumer has its stale frames dropped.
     """
+    is_url = "://" in str(source)
+    is_file_url = str(source).lower().split("?")[0].endswith(tuple(VIDEO_SUFFIXES))
+    live = isinstance(source, int) or (is_url and not is_file_url)
     if isinstance(source, int):
-        live, frames = True, camera_frames(source)
+        frames = camera_frames(source)
     else:
-        live = "://" in str(source)
-        frames = iter(Video(str(source) if live else Path(source)))
-        live = live and not str(source).lower().split("?")[0].endswith(tuple(VIDEO_SUFFIXES))
+        frames = _read_whole(Video(str(source) if is_url else Path(source)))
     tracker = Tracker(model, device=device, every_frame=every_frame)
     return (tracker.follow(frame) for frame in ahead(frames, 1 if live else 4, drop_stale=live))
+
+
+def _read_whole(video: Video) -> Generator[Frame, None, None]:
+    yield from video
+    _warn_of_damage(video.info)
+
+
+def _warn_of_damage(info: VideoInfo) -> None:
+    if info.damage:
+        warnings.warn(f"{info.name or 'the stream'} is damaged: {info.damage}", stacklevel=3)
 
 
 def pose(

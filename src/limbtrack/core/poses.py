@@ -24,6 +24,9 @@ class Source(IntEnum):
     FILLED = 2  # a guess across a gap, in which the body was not seen
 
 
+SOURCE_NAMES = [source.name.lower() for source in Source]
+
+
 @dataclass(frozen=True, eq=False)
 class Poses:
     """N poses of one skeleton, in pixels. Indexing with a mask, slice or indices picks poses."""
@@ -87,7 +90,7 @@ class Poses:
     def frame_rate(self) -> float | None:
         """The mean rate that the rows' own times imply, if any."""
         seconds = np.ptp(self.times) if len(self) else 0
-        return round(float(np.ptp(self.frames) / seconds), 3) if seconds > 0 else None
+        return round(float(np.ptp(self.frames) / seconds), 3) if 0 < seconds < np.inf else None
 
     def as_skeleton(self, skeleton: Skeleton) -> Self:
         """The same poses with joints matched by name. Those that they lack are missing."""

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,14 +10,15 @@ import numpy as np
 
 from limbtrack.core import human
 from limbtrack.core.errors import LimbtrackError
-from limbtrack.core.poses import NO_TRACK, Source
+from limbtrack.core.poses import NO_TRACK, SOURCE_NAMES
 from limbtrack.core.tracks import Tracks, VideoInfo
 from limbtrack.formats import joints, text
 from limbtrack.formats.checks import MAX_CELLS, identified
 
 COLUMNS = ("frame", "time", "track_id", "keypoint", "x", "y", "score", "source")
 _REQUIRED = ("frame", "track_id", "keypoint", "x", "y")
-_SOURCES = [source.name.lower() for source in Source]
+_BATCH = 2000
+_MAX_PHOTOS = 2_000_000
 
 
 def write_blocks(blocks: Iterable[Tracks], path: Path) -> None:
@@ -39,7 +41,7 @@ def _rows(tracks: Tracks) -> Iterator[str]:
     for pose, frame, time, track, source in zip(
         values, *(key.tolist() for key in keys), strict=True
     ):
-        end = f",{_SOURCES[source]}{images[frame] if images else ''}\n"
+        end = f",{SOURCE_NAMES[source]}{images[frame] if images else ''}\n"
         rows = template % tuple(pose.tolist())
         yield rows.replace("\0", f"{frame},{time:.6f},{track},").replace("\1", end)
 
@@ -51,59 +53,76 @@ def _quoted(name: str) -> str:
 
 
 def read(path: Path) -> Tracks:
-    table = _table(path)
-    frames, ids = (text.whole_numbers(table[name], name) for name in ("frame", "track_id"))
-    spellings = {cell: text.from_cell(cell) for cell in dict.fromkeys(table["keypoint"])}
+    table, words = _read_table(path)
+    frames, ids = table["frame"], table["track_id"]
     names: dict[str, str] = {}
-    for name in spellings.values():
-        names.setdefault(name.lower(), name)
+    for word in words["keypoint"]:
+        names.setdefault(word.lower(), word)
     skeleton = joints.skeleton_named(list(names.values()) or human.BODY.joints)
-    slots = {cell: list(names).index(name.lower()) for cell, name in spellings.items()}
-    joint = np.array([slots[cell] for cell in table["keypoint"]], np.intp)
+    joint = np.array([list(names).index(word.lower()) for word in words["keypoint"]], int)[
+        table["keypoint"]
+    ]
+
     order = np.lexsort((ids, frames))
-    starts = np.diff(frames[order], prepend=-1).astype(bool) | np.diff(
-        ids[order], prepend=-1
-    ).astype(bool)
+    starts = np.diff(np.stack([frames[order], ids[order]]), prepend=-2).any(axis=0)
     first, pose = order[starts], np.empty_like(order)
     pose[order] = np.cumsum(starts) - 1
     if len(first) * len(skeleton) > MAX_CELLS:
         raise LimbtrackError(f"over the limit of {MAX_CELLS} joints")
     if np.bincount(pose * len(skeleton) + joint).max(initial=0) > 1:
         raise LimbtrackError("a joint is listed twice for one frame and track_id")
+    triples = np.full((len(first), len(skeleton), 3), np.nan, np.float32)
+    # Here it is NaN that marks a missing joint, and not a score of 0.
+    triples[pose, joint] = np.column_stack(
+        [table["x"], table["y"], np.maximum(table["score"], 1e-4)]
+    )
 
-    def optional(name: str, default: str) -> list[str]:
-        return [table[name][row] for row in first] if name in table else [default] * len(first)
-
-    triples = np.full((len(first), len(skeleton), 3), np.nan)
-    for axis, name in enumerate(("x", "y", "score")):
-        if name in table:
-            triples[pose, joint, axis] = text.numbers(table[name], name)
-    triples[..., 2] = np.maximum(triples[..., 2], 1e-4)  # here it is NaN that marks a missing joint
-    sources = [cell.strip().lower() or "detected" for cell in optional("source", "")]
-    if unknown := set(sources) - set(_SOURCES):
-        raise LimbtrackError(f"source {min(unknown)!r} is none of {', '.join(_SOURCES)}")
+    sources = [word.lower() or "detected" for word in words["source"]]
+    if unknown := set(sources) - set(SOURCE_NAMES):
+        raise LimbtrackError(f"source {min(unknown)!r} is none of {', '.join(SOURCE_NAMES)}")
+    codes = np.array([SOURCE_NAMES.index(source) for source in sources], int)
     poses = joints.from_triples(
         skeleton, triples, track_ids=ids[first], frames=frames[first],
-        times=text.numbers(optional("time", ""), "time"),
-        sources=[_SOURCES.index(s) for s in sources],
+        times=table["time"][first], sources=codes[table["source"][first]],
     )  # fmt: skip
-    named = dict(zip(frames[first].tolist(), optional("image", ""), strict=True))
-    count = min(max(named, default=-1) + 1, MAX_CELLS // 100) if "image" in table else 0
-    images = tuple(text.from_cell(named.get(frame, "")) for frame in range(count))
+    images: tuple[str, ...] = ()
+    if any(words["image"]):
+        named = {frames[row]: words["image"][table["image"][row]] for row in first}
+        images = tuple(named.get(frame, "") for frame in range(min(frames.max() + 1, _MAX_PHOTOS)))
     return Tracks.collect(poses, VideoInfo(fps=poses.frame_rate, images=images))
 
 
-def _table(path: Path) -> dict[str, tuple[str, ...]]:
+def _read_table(path: Path) -> tuple[dict[str, np.ndarray], dict[str, list[str]]]:
+    """Every column as numbers. Those of words are indices into the lists that come second."""
     rows = text.read_rows(path)
-    for start, row in enumerate(rows[:50]):
-        header = [cell.strip().lower().replace(" ", "_") for cell in row]
+    for title_row in itertools.islice(rows, 50):
+        header = [cell.strip().lower().replace(" ", "_") for cell in title_row]
         if set(_REQUIRED) <= set(header):
-            known = [name for name in header if name in (*COLUMNS, "image")]
-            if len(set(known)) < len(known):
-                raise LimbtrackError("a column is named twice")
-            width = 1 + max(header.index(name) for name in known)
-            body = [other for other in rows[start + 1 :] if other != row]
-            if any(len(other) > len(row) and "".join(other[len(row) :]).strip() for other in body):
-                raise LimbtrackError("a row has more values than the header has names")
-            return dict(zip(header, text.columns(body, width), strict=False))
-    raise LimbtrackError(f"no row names the columns {', '.join(_REQUIRED)}")
+            break
+    else:
+        raise LimbtrackError(f"no row names the columns {', '.join(_REQUIRED)}")
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in (*COLUMNS, "image")}
+    if any(header.count(name) > 1 for name in parts):
+        raise LimbtrackError("a column is named twice")
+    width = 1 + max(place for place, name in enumerate(header) if name in parts)
+    seen: dict[str, dict[str, int]] = {name: {} for name in ("keypoint", "source", "image")}
+    body = (row for row in rows if row != title_row)
+    # In batches, because a row of text takes thirty times the memory of its numbers.
+    while (batch := list(itertools.islice(body, _BATCH))) or not parts["frame"]:
+        if any(len(row) > len(header) and "".join(row[len(header) :]).strip() for row in batch):
+            raise LimbtrackError("a row has more values than the header has names")
+        columns = dict(zip(header, text.columns(batch, width), strict=False))
+        for name, arrays in parts.items():
+            cells = columns.get(name, ["" if name in seen else "nan"] * len(batch))
+            if name in seen:
+                arrays.append(
+                    np.array([seen[name].setdefault(c, len(seen[name])) for c in cells], np.int32)
+                )
+            else:
+                arrays.append(
+                    (text.whole_numbers if name in ("frame", "track_id") else text.numbers)(
+                        cells, name
+                    )
+                )
+    words = {name: [text.from_cell(cell) for cell in cells] for name, cells in seen.items()}
+    return {name: np.concatenate(arrays) for name, arrays in parts.items()}, words

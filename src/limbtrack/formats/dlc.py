@@ -50,7 +50,7 @@ class Table(NamedTuple):
 
 
 def read_table(path: Path) -> Table:
-    rows = text.read_rows(path)
+    rows = list(text.read_rows(path))
     levels = {row[0].strip().lower(): index for index, row in enumerate(rows[:50])}
     if not {"bodyparts", "coords"} <= set(levels):
         raise LimbtrackError("not a DeepLabCut table: it has no bodyparts and coords rows")

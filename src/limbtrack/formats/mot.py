@@ -33,7 +33,7 @@ def write_blocks(blocks: Iterable[Tracks], path: Path) -> None:
 
 def read_table(path: Path) -> dict[str, np.ndarray]:
     """The file's own numbers by column. `score` and `class` are there if the file has them."""
-    rows = text.read_rows(path)
+    rows = list(text.read_rows(path))
     start = next((i for i, row in enumerate(rows) if sum(map(text.is_number, row)) > 3), len(rows))
     titles = [cell.strip(" <>").lower() for cell in rows[start - 1]] if start else []
     titles = [_ALIASES.get(title, title) for title in titles]

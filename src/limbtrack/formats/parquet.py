@@ -9,13 +9,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from limbtrack.core.errors import LimbtrackError
-from limbtrack.core.poses import Poses, Source
+from limbtrack.core.poses import SOURCE_NAMES, Poses
 from limbtrack.core.tracks import Tracks
 from limbtrack.formats import header
 
 MAX_ROWS = 200_000_000
 _KEY = b"limbtrack"
-_SOURCES = [source.name.lower() for source in Source]
 
 
 def write_blocks(blocks: Iterable[Tracks], path: Path) -> None:
@@ -33,7 +32,7 @@ def _table(tracks: Tracks) -> pa.Table:
         "time": _array(tracks.times),
         "track_id": _array(tracks.track_ids),
         "source": pa.DictionaryArray.from_arrays(
-            _array(tracks.sources.view(np.int8)), _words(_SOURCES)
+            _array(tracks.sources.view(np.int8)), _words(SOURCE_NAMES)
         ),
         "confidence": _array(tracks.confidence),
         "box": _lists(tracks.boxes),
@@ -62,7 +61,7 @@ def read(path: Path) -> Tracks:
         return flat.to_numpy(zero_copy_only=False).reshape(len(table), *shape)
 
     words = table["source"].dictionary_encode().unify_dictionaries().combine_chunks()
-    codes = np.array([_SOURCES.index(word) for word in words.dictionary.to_pylist()], np.uint8)
+    codes = np.array([SOURCE_NAMES.index(word) for word in words.dictionary.to_pylist()], np.uint8)
     joints = len(skeleton)
     poses = Poses.of(
         skeleton, column("box", 4), np.stack([column("x", joints), column("y", joints)], axis=-1),

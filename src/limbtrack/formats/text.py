@@ -1,9 +1,9 @@
 """Text files as people save them, and text that stays text in a spreadsheet."""
 
 import csv
-import io
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none"}
 
 
-def read_text(path: Path) -> str:
+def _check_size(path: Path) -> None:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise LimbtrackError(f"over the limit of {MAX_TEXT_BYTES >> 30} GiB for a text file")
+
+
+def read_text(path: Path) -> str:
+    _check_size(path)
     return path.read_text(encoding="utf-8-sig")
 
 
@@ -30,16 +34,17 @@ def write_json(value: Any, path: Path) -> None:
     path.write_text(json.dumps(value, allow_nan=False, separators=(",", ":")), encoding="utf-8")
 
 
-def read_rows(path: Path) -> list[list[str]]:
+def read_rows(path: Path) -> Iterator[list[str]]:
     """The rows that are neither empty nor comments, whatever separates their cells."""
-    text = read_text(path)
-    lines = [line for line in text[-(2**16) :].split("\n") if line.strip()] or [""]
-    # Commas come last, because beside any other separator they are decimal commas.
-    separator = next(
-        (s for s in ";\t|," if 2 * sum(s in line for line in lines) >= len(lines)), " "
-    )
-    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    return [row for row in rows if "".join(row).strip() and not row[0].startswith("#")]
+    _check_size(path)
+    with path.open(encoding="utf-8-sig") as file:
+        lines = [line for line in itertools.islice(file, 200) if line.strip()]
+        file.seek(0)
+        # Commas come last, because beside any other separator they are decimal commas.
+        common = (s for s in ";\t|," if 2 * sum(s in line for line in lines) >= len(lines))
+        for row in csv.reader(file, delimiter=next(common, " "), skipinitialspace=True):
+            if "".join(row).strip() and not row[0].startswith("#"):
+                yield row
 
 
 def numbers(cells: Sequence[str], what: str) -> np.ndarray:

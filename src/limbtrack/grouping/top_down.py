@@ -10,7 +10,7 @@ from limbtrack.video.picture import Picture
 
 MIN_JOINT_SCORE = 0.1
 PHOTO_CONFIDENCE = 0.45
-_SAME_POSE = 0.6  # two poses this similar are one body
+_SAME_POSE = 0.7  # two poses this similar are one body
 
 
 def proposals_from(expected: Poses, picture: Picture, support: np.ndarray) -> Proposals:

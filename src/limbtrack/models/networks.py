@@ -16,7 +16,7 @@ _BATCH = 32
 
 
 class Detector:
-    least_useful_score = 0.1
+    least_useful_score = 0.2
 
     def __init__(self, network: Runtime, manifest: Manifest) -> None:
         self._network, self._manifest = network, manifest
@@ -70,9 +70,8 @@ class PersonNetwork:
                     stages.undo(fits, found.keypoints),
                     found.scores,
                 )
-                poses.confidence[rows] = (
-                    proposals.support[rows] * found.presence
-                ) ** 0.3 * found.quality**0.6
+                is_body = proposals.support[rows] ** 0.2 * found.presence**0.4
+                poses.confidence[rows] = is_body * found.quality**0.7
         poses.scores[~geometry.contains(picture.box, poses.keypoints)] = 0
         return poses
 

@@ -14,26 +14,28 @@ from limbtrack.tracking.camera import Viewpoint
 MIN_CONFIDENCE = 0.15
 START_CONFIDENCE = 0.5
 # These are log-odds, or weights that turn a cue into log-odds.
-_MATCH_ODDS = 10.0
 _CONFIDENCE_WEIGHT = 2.5
 _MISS_COST = 1.5
 _POSE_WEIGHT = 4.0
 _DOUBT_NOISE = 1.0  # how much noisier a box of confidence 0 is than a sure one
+_EARNED_PATIENCE = 1.0  # seconds for each second seen
 _POSE_MEMORY, _LOOK_MEMORY = 0.33, 1.0  # seconds
 
 
 @dataclass(frozen=True)
 class Policy:
     patience: float  # seconds for which an unseen track may still be matched
+    odds: float  # the log-odds of a match for a sure box exactly where it is expected
     margin: float  # a track is cut where another match comes within these log-odds of its best
+    lost_cost: float = 0.0  # makes a long-lost track wait for a sure pose
     start: float = START_CONFIDENCE  # what a pose needs to begin a track
 
 
-LIVE = Policy(patience=2.0, margin=0.0)
+LIVE = Policy(patience=2.0, odds=13.0, margin=0.0, lost_cost=5.0, start=0.6)
 # Where stitching follows, a cut costs little and a wrong match cannot be undone.
-CAUTIOUS = Policy(patience=0.15, margin=3.0)
+CAUTIOUS = Policy(patience=0.15, odds=10.0, margin=3.0)
 # Following a doubtful body costs nothing where its detections are already made.
-THOROUGH = Policy(patience=0.15, margin=3.0, start=0.35)
+THOROUGH = Policy(patience=0.15, odds=10.0, margin=3.0, start=0.35)
 
 
 class Associator:
@@ -44,17 +46,20 @@ class Associator:
         # Each track's last pose. Its joints are measured from the centre of its box.
         self._last = Poses.concatenate(skeleton, [])
         self._looks: dict[int, np.ndarray] = {}
+        self._seen = np.zeros(0)  # seconds for which each track has been matched
         self._next_id = 0
         self._pan = np.zeros(4)
         self._time = self._previous_time = -np.inf
 
     def advance(self, time: float, viewpoint: Viewpoint) -> None:
+        # A track that was seen only briefly may be a double, and would steal its twin's matches.
+        earned = np.minimum(_EARNED_PATIENCE * self._seen + 0.15, self._policy.patience)
         # However slow the frame rate, a track may miss one frame of it.
-        kept = self._last.times >= min(time - self._policy.patience, self._previous_time)
+        kept = self._last.times >= np.minimum(time - earned, self._previous_time)
         kept &= not viewpoint.cut
         if not kept.all():
             self._motion.keep(kept)
-            self._last = self._last[kept]
+            self._last, self._seen = self._last[kept], self._seen[kept]
             self._looks = {t: self._looks[t] for t in self._last.track_ids if t in self._looks}
         if len(self._last):
             self._motion.advance(time - self._time)
@@ -76,6 +81,7 @@ class Associator:
         odds = np.maximum(self._motion.fit(states, noise) + self._other_odds(poses, looks), 0)
         rows, columns = best_pairs(odds)
         self._motion.correct(rows, states[columns], noise[columns])
+        self._seen[rows] += self._time - self._previous_time
         if self._policy.margin and len(rows):
             self._cut(np.flatnonzero(_doubtful(odds, rows, columns, self._policy.margin)))
 
@@ -85,6 +91,7 @@ class Associator:
             rows = np.concatenate([rows, len(self._last) + np.arange(len(new))])
             columns = np.concatenate([columns, new])
             self._motion.add(states[new])
+            self._seen = np.append(self._seen, np.zeros(len(new)))
             self._last = Poses.concatenate(poses.skeleton, [self._last, poses[new]])
             self._last.track_ids[-len(new) :] = self._new_ids(len(new))
         self._remember(rows, poses, columns, looks)
@@ -94,8 +101,13 @@ class Associator:
 
     def _other_odds(self, poses: Poses, looks: np.ndarray | None) -> np.ndarray:
         last = self._last
-        odds = _MATCH_ODDS + _CONFIDENCE_WEIGHT * np.log(poses.confidence + 1e-6)
-        odds = odds - _MISS_COST * (last.times < self._previous_time)[:, None]
+        odds = self._policy.odds + _CONFIDENCE_WEIGHT * np.log(poses.confidence + 1e-6)
+        lost = (self._previous_time - last.times)[:, None]
+        odds = (
+            odds
+            - _MISS_COST * (lost > 0)
+            - (lost > 0.15) * self._policy.lost_cost * (1.3 - poses.confidence)
+        )
         if len(last) and len(poses.skeleton):
             fresh = np.exp((last.times - self._time) / _POSE_MEMORY)[:, None]
             odds += _POSE_WEIGHT * fresh * (self.expected().similarity(poses, 0.15) - 0.5)

@@ -6,7 +6,7 @@ import itertools
 import re
 import time
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,6 +70,7 @@ class Video:
         self.start_time = 0.0  # the first frame's, by the file's clock
         self._first_stamp: int | None = None
         self._images: list[Path] = []
+        self._connection: av.container.InputContainer | None = None
         self._shape: tuple[int, int] | None = None
         self._duration, self._stamped = 0.0, False
         if isinstance(source, Path) and source.is_dir():
@@ -78,7 +79,10 @@ class Video:
                 raise LimbtrackError(f"{source}: the folder holds no pictures")
             self._rate, self.frame_count = DEFAULT_FPS, len(self._images)
         else:
-            with self.open() as container:
+            container = self.open()
+            # A live source may take only one connection, so its first is kept for reading.
+            self._connection = None if isinstance(source, Path) else container
+            with nullcontext() if self._connection else container:
                 stream = _picture_stream(container)
                 self._rate = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
                 # AVI records the order of decoding alone, so reordered frames have no true stamps.
@@ -172,7 +176,8 @@ class Video:
         yield from (f for f in self._read_stream(None) if not start or f.number >= start.number)
 
     def _read_stream(self, start: Bookmark | None) -> Iterator[Frame]:
-        with self.open() as container:
+        connection, self._connection = self._connection, None
+        with connection or self.open() as container:
             stream = _picture_stream(container)
             context, tick = stream.codec_context, stream.time_base or 0
             context.thread_type, size = "AUTO", (context.width, context.height)
