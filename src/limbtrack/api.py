@@ -16,6 +16,7 @@ from limbtrack.core.poses import Poses, Source
 from limbtrack.core.threads import ahead
 from limbtrack.core.tracks import Tracks, VideoInfo
 from limbtrack.grouping import top_down
+from limbtrack.methods.method import DOUBTFUL
 from limbtrack.models.model import Model, as_model
 from limbtrack.recording import Progress, Recording, Settings
 from limbtrack.tracking import offline, tracklets
@@ -89,6 +90,7 @@ def pose(
     *,
     model: Model | Location | None = None,
     method: str = "auto",
+    people: int | None = None,
     keep_doubtful: bool = False,
     device: str = "cpu",
     progress: Progress = lambda done, total: None,
@@ -96,9 +98,10 @@ def pose(
     """Everybody's skeleton in photos: files, folders of them, or one RGB array.
 
     Each photo is a frame, named in `video.images`, and each pose has an id of its own.
-    `keep_doubtful` keeps low-scoring people and joints, as measuring AP needs.
+    `people` keeps the surest few of each. `keep_doubtful` keeps low-scoring people and joints,
+    as measuring AP needs.
     """
-    Settings(method)
+    settings = Settings(method, people)
     paths = [] if isinstance(images, np.ndarray) else image_paths(images)
     pictures = (
         [Picture(images)]
@@ -106,20 +109,19 @@ def pose(
         else (Picture(read_image(p)) for p in paths)
     )
     loaded = as_model(model, device)
-    found = []
-    detected = ((picture, loaded.finder.detect(picture)) for picture in ahead(pictures, 2))
-    for number, (picture, detections) in enumerate(ahead(detected, 2)):
-        poses = top_down.find_poses(
-            loaded, picture, detections, 0.02 if keep_doubtful else top_down.PHOTO_CONFIDENCE
-        )
-        found.append(poses.taken_at(number, 0.0))
+    stages, found = settings.stages(loaded), []
+    least = DOUBTFUL if keep_doubtful else stages.doubt
+    for number, poses in enumerate(stages.photos(ahead(pictures, 2), least)):
+        surest = np.argsort(-poses.confidence, kind="stable")[:people]
+        found.append(poses[surest].taken_at(number, 0.0))
         progress(number + 1, max(len(paths), 1))
-    poses = Poses.concatenate(loaded.skeleton, found)
+    poses = Poses.concatenate(stages.skeleton, found)
     poses = replace(poses, track_ids=np.arange(len(poses)))
+    chosen = {"method": method, "people": people, "keep_doubtful": keep_doubtful}
     return Tracks.collect(
         poses if keep_doubtful else poses.without_joints_below(top_down.MIN_JOINT_SCORE),
         VideoInfo(frame_count=len(found), images=short_names(paths)),
-        {"model": loaded.name, "settings": {"method": method, "keep_doubtful": keep_doubtful}},
+        {"model": loaded.name, "settings": chosen},
     )
 
 

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from limbtrack import methods
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.poses import Poses
 from limbtrack.core.tracks import Tracks, check_rate
 from limbtrack.grouping.top_down import MIN_JOINT_SCORE
+from limbtrack.methods.method import Method
 from limbtrack.models.model import Model
 from limbtrack.tracking import chunks, offline
-from limbtrack.tracking.follower import KEY_FRAME_INTERVAL
 from limbtrack.tracking.identities import Rules
 from limbtrack.video.reader import Video
 
-METHODS = ("auto",)
-_DOUBT = 0.45
 Progress = Callable[[int, int], None]  # called with the work done and the work in all
 
 
@@ -30,16 +29,16 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_rate(self.fps, "fps")
-        if self.method not in METHODS:
-            raise LimbtrackError(
-                f"no method is called {self.method!r}; there is {', '.join(METHODS)}"
-            )
+        methods.check_name(self.method)
         if self.people is not None and self.people < 1:
             raise LimbtrackError(f"the number of people must be at least 1, not {self.people}")
         if not (self.smooth == 0 or (math.isfinite(self.smooth) and self.smooth >= 0.1)):
             raise LimbtrackError(
                 f"the smoothing cut-off must be 0 or at least 0.1 Hz, not {self.smooth}"
             )
+
+    def stages(self, model: Model) -> Method:
+        return methods.choose(self.method, model, self.people, self.every_frame)
 
 
 class Recording:
@@ -48,26 +47,19 @@ class Recording:
     def __init__(
         self, path: Path, model: Model, settings: Settings, store: chunks.Store, progress: Progress
     ) -> None:
-        video = Video(path, settings.fps)
+        video, method = Video(path, settings.fps), settings.stages(model)
         chunks.complete(
-            store,
-            model,
-            video,
-            settings.every_frame,
-            lambda done: progress(done, max(done, video.frame_count)),
+            store, method.video, video, lambda done: progress(done, max(done, video.frame_count))
         )
-        blocks = chunks.Blocks(store, model.skeleton)
+        blocks = chunks.Blocks(store, method.skeleton)
         (height, width), count = blocks.endings[0].shape, blocks.endings[-1].bookmark.number + 1
         damage = next((ending.damage for ending in blocks.endings if ending.damage), "")
         self.video = replace(
             video.info, width=width, height=height, frame_count=count, damage=damage
         )
-        self._skeleton, self._provenance = (
-            model.skeleton,
-            {"model": model.name, "settings": asdict(settings)},
-        )
-        carry = 0.0 if settings.every_frame else KEY_FRAME_INTERVAL
-        rules = Rules(_DOUBT, carry, settings.people or model.max_bodies)
+        self._skeleton = method.skeleton
+        self._provenance = {"model": model.name, "settings": asdict(settings)}
+        rules = Rules(method.doubt, method.carry, settings.people or model.max_bodies)
         self._finished = offline.Finished(blocks, rules, settings.smooth)
         self.identity_count = self._finished.identity_count
 

@@ -104,7 +104,7 @@ def _track_chunk(
     model = load_once(model_path, device)
     if model.fingerprint != fingerprint:
         raise LimbtrackError("its model is not this machine's; install the same version on both")
-    return next(chunks.track_chunks(model, Video(path, settings.fps), settings.every_frame, start))
+    return next(chunks.track_chunks(settings.stages(model).video, Video(path, settings.fps), start))
 
 
 @contextmanager

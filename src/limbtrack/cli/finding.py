@@ -68,6 +68,7 @@ def pose(
     format: shared.Format = None,
     model: shared.ModelName = None,
     method: shared.Method = "auto",
+    people: shared.People = None,
     device: shared.Device = "cpu",
 ) -> None:
     """Find everybody's skeleton in photos."""
@@ -77,8 +78,8 @@ def pose(
     formats.check_output(output, format, paths)
     with progress_bar("Photos") as progress:
         found = api.pose(
-            paths, model=model, method=method, keep_doubtful=format == "coco", device=device,
-            progress=progress,
+            paths, model=model, method=method, people=people, keep_doubtful=format == "coco",
+            device=device, progress=progress,
         )  # fmt: skip
     found.save(output, format)
     print(f"{output}: {len(found)} poses in {len(paths)} photos")

@@ -19,7 +19,10 @@ Format = Annotated[
 ModelName = Annotated[
     str | None, Option(help="A bundled model's name, a model folder, or another tool's .onnx file.")
 ]
-Method = Annotated[str, Option(help="How joints are found and grouped.")]
+Method = Annotated[
+    str,
+    Option(help="auto, deepcut, deepercut, arttrack-bu, arttrack-tdbu, embeddings or partism."),
+]
 Device = Annotated[str, Option(help="cpu or cuda.")]
 People = Annotated[int | None, Option(help="A known head count. Everyone else is left out.")]
 Smooth = Annotated[float, Option(help="The joints' smoothing cut-off in Hz; 0 turns it off.")]

@@ -9,7 +9,6 @@ from limbtrack.models.stages import Detections, Proposals
 from limbtrack.video.picture import Picture
 
 MIN_JOINT_SCORE = 0.1
-PHOTO_CONFIDENCE = 0.45
 _SAME_POSE = 0.7  # two poses this similar are one body
 
 

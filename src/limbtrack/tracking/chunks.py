@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,15 +18,15 @@ from limbtrack.core import geometry
 from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import COLUMNS, Poses
 from limbtrack.core.skeleton import Skeleton
-from limbtrack.models.model import Model
 from limbtrack.tracking import tracklets
 from limbtrack.tracking.timeline import Timeline
-from limbtrack.tracking.tracklets import Tracklets
+from limbtrack.tracking.tracklets import Advance, Tracklets
 from limbtrack.video.reader import Bookmark, Frame, Video
 
 KEY_FRAMES_PER_CHUNK = 150
 CHUNKS_PER_BLOCK = 5
 Store = MutableMapping[int, bytes]  # encoded chunks by their number
+Follow = Callable[[Iterable[Frame], Advance], Tracklets]
 
 
 class Ending(NamedTuple):
@@ -43,11 +43,10 @@ def chunk_length(video: Video) -> int:
 
 
 def track_chunks(
-    model: Model,
+    follow: Follow,
     video: Video,
-    every_frame: bool,
     start: Bookmark | None = None,
-    advance: Callable[[int], None] = lambda done: None,
+    advance: Advance = lambda done: None,
 ) -> Iterator[bytes]:
     """Encoded chunks from `start`, which is where an earlier one ended, to the video's end."""
     source, length = video.frames_from(start), chunk_length(video)
@@ -62,7 +61,7 @@ def track_chunks(
             yield last
 
     while True:
-        found = tracklets.from_video(model, frames(), every_frame, advance)
+        found = follow(frames(), advance)
         yield encode(
             found, Ending(video.bookmark(last), following is None, last.picture.shape, video.damage)
         )
@@ -70,17 +69,13 @@ def track_chunks(
             return
 
 
-def complete(
-    store: Store, model: Model, video: Video, every_frame: bool, advance: Callable[[int], None]
-) -> None:
+def complete(store: Store, follow: Follow, video: Video, advance: Advance) -> None:
     """Add the chunks that `store` lacks."""
     count = next(number for number in range(len(store) + 1) if number not in store)
     ending = read_ending(store[count - 1]) if count else None
     if not (ending and ending.is_last):
         start = ending.bookmark if ending else None
-        for number, chunk in enumerate(
-            track_chunks(model, video, every_frame, start, advance), count
-        ):
+        for number, chunk in enumerate(track_chunks(follow, video, start, advance), count):
             store[number] = chunk
 
 

@@ -1,4 +1,4 @@
-"""Short, pure pieces of track, and the two ways to get them: from a video, or from detections."""
+"""Short, pure pieces of track, from a video and a model, or from poses that are given."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from limbtrack.core.poses import NO_TRACK, Poses, groups
+from limbtrack.core.skeleton import Skeleton
 from limbtrack.core.threads import ahead
 from limbtrack.models.model import Model
 from limbtrack.models.stages import Detections
@@ -21,6 +22,7 @@ from limbtrack.video.reader import Frame
 
 _MAX_FRAMES_BETWEEN = 15  # they are all held in memory
 _STRETCH = 0.8  # seconds
+Advance = Callable[[int], None]  # told how many frames are done
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,13 @@ def key_frame_step(fps: float) -> int:
 
 
 def from_video(
-    model: Model, frames: Iterable[Frame], every_frame: bool, advance: Callable[[int], None]
+    model: Model, interval: float, frames: Iterable[Frame], advance: Advance
 ) -> Tracklets:
-    """Decoding, the detector and the rest each run on a thread of their own."""
+    """Key frames are `interval` seconds apart. Decoding and the detector have a thread each."""
     follower, record = Follower(model, CAUTIOUS), _Record()
     found: list[Poses] = []
     previous = Poses.concatenate(model.skeleton, [])
-    keys = _detect(model, ahead(frames, 6), 0.0 if every_frame else KEY_FRAME_INTERVAL)
-    for key in ahead(keys, 2):
+    for key in ahead(_detect(model, ahead(frames, 6), interval), 2):
         poses, looks = follower.step(key.frame, key.viewpoint, key.detections)
         found += [*look_between(model, key.skipped, previous, poses), poses]
         record.add([*key.skipped, key.frame], key.viewpoint, poses.track_ids, looks)
@@ -83,21 +84,41 @@ def from_detections(
     """Match another tool's detections. The frames add appearance and the camera's movement."""
     poses = poses[(poses.confidence >= MIN_CONFIDENCE)]
     rows_by_frame = {int(poses.frames[rows[0]]): rows for rows in groups(poses.frames)}
-    associator, camera, record = Associator(poses.skeleton, policy), Camera(), _Record()
-    ids, times = np.full(len(poses), NO_TRACK), np.zeros(len(poses))
     moments = frames or (Frame(n, poses.times[rows[0]], None) for n, rows in rows_by_frame.items())  # type: ignore[arg-type]
-    for frame in moments:
-        rows = rows_by_frame.get(frame.number, np.zeros(0, np.intp))
-        here, looks, viewpoint = poses[rows], None, STILL
-        if frames:
-            viewpoint = camera.update(frame.picture, here.boxes)
-            looks = appearance.describe(here, frame.picture)
-        associator.advance(frame.time, viewpoint)
-        ids[rows] = associator.match(here, looks)
-        record.add([frame], viewpoint, ids[rows], looks)
-        times[rows] = frame.time
-    tracked = replace(poses, track_ids=ids, times=times)[ids != NO_TRACK]
-    return Tracklets(tracked, record.timeline(), record.looks)
+    sightings = ((frame, poses[rows_by_frame.get(frame.number, slice(0))]) for frame in moments)
+    return from_sightings(poses.skeleton, sightings, policy)
+
+
+def from_sightings(
+    skeleton: Skeleton,
+    sightings: Iterable[tuple[Frame, Poses]],
+    policy: Policy | None,
+    advance: Advance = lambda done: None,
+) -> Tracklets:
+    """Match each frame's poses by `policy`. With none, their own ids stand until a scene cut."""
+    associator = Associator(skeleton, policy) if policy else None
+    camera, record, found = Camera(), _Record(), []
+    names: dict[tuple[int, int], int] = {}
+    shot = 0
+    for frame, poses in sightings:
+        looks, viewpoint = None, STILL
+        if frame.picture:
+            viewpoint = camera.update(frame.picture, poses.boxes)
+            looks = appearance.describe(poses, frame.picture)
+        if associator:
+            associator.advance(frame.time, viewpoint)
+            ids = associator.match(poses, looks)
+        else:
+            shot += viewpoint.cut
+            given = poses.track_ids.tolist()
+            ids = np.array([names.setdefault((shot, track), len(names)) for track in given], int)
+            ids[poses.track_ids == NO_TRACK] = NO_TRACK
+        record.add([frame], viewpoint, ids, looks)
+        found.append(replace(poses, track_ids=ids).taken_at(frame.number, frame.time))
+        advance(frame.number + 1)
+    poses = Poses.concatenate(skeleton, found)
+    record.looks.pop(NO_TRACK, None)
+    return Tracklets(poses[poses.track_ids != NO_TRACK], record.timeline(), record.looks)
 
 
 class _Record:
