@@ -1,6 +1,7 @@
 """Accuracy on photos, box tracks and keypoint tracks, by pycocotools and TrackEval."""
 
 import copy
+import tempfile
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -42,9 +43,17 @@ def photo_scores(model: limbtrack.Model, folder: Path, truth: dict) -> dict:
     }
 
 
-def box_scores(results: dict[Path, Poses]) -> dict:
-    """For MOTChallenge sequence folders: the pooled scores, and each one's HOTA."""
-    each = {f.name: evaluate.mot_sequence(f / "gt/gt.txt", found) for f, found in results.items()}
+def _sequence(folder: Path, found: Poses, step: int) -> identity.Sequence:
+    lines = (folder / "gt/gt.txt").read_text().splitlines()
+    with tempfile.TemporaryDirectory() as work:
+        kept = (line for line in lines if (int(line.split(",")[0]) - 1) % step == 0)
+        (file := Path(work, "gt.txt")).write_text("\n".join(kept))
+        return evaluate.mot_sequence(file, found[found.frames % step == 0])
+
+
+def box_scores(results: dict[Path, Poses], step: int = 1) -> dict:
+    """For MOTChallenge folders, on every `step`th frame: the pooled scores, and each one's HOTA."""
+    each = {folder.name: _sequence(folder, found, step) for folder, found in results.items()}
     pooled = identity.score(list(each.values()))
     pooled["switches per 1000 found"] = round(1000 * pooled["switches"] / pooled["found"], 2)
     return pooled | {name: identity.score([one])["HOTA"] for name, one in each.items()}

@@ -56,6 +56,8 @@ class Bench:
     peer_python: Path
     peer_weights: Path
     repeats: int
+    hog_python: Path | None = None
+    minutes: float = 10  # for each network that an ablation trains
 
     def __post_init__(self) -> None:
         self.work.mkdir(parents=True, exist_ok=True)

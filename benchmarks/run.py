@@ -10,10 +10,14 @@ import argparse
 import json
 from pathlib import Path
 
+import ablations
+import graph_methods
+import graph_tracking
 import linking
 import occlusion
 import scaling
 import versus
+import walkers
 from bench import Bench
 
 PARTS = {
@@ -24,6 +28,14 @@ PARTS = {
     "linking": linking.accuracy,
     "occlusion": occlusion.pillar,
     "scaling": scaling.commands,
+    "methods": graph_methods.photos,
+    "method-tracks": graph_tracking.tracking,
+    "matching": graph_tracking.matching,
+    "ablations": ablations.bundled,
+    "retrained": ablations.retrained,
+    "walkers": walkers.detection,
+    "walker-tracks": walkers.tracking,
+    "gait": walkers.hidden_legs,
 }
 
 
@@ -39,10 +51,13 @@ def main() -> None:
     parser.add_argument("--peer-python", type=Path, required=True)
     parser.add_argument("--peer-weights", type=Path, required=True)
     parser.add_argument("--repeats", type=int, default=3, help="of each timing; the median counts")
+    parser.add_argument("--hog-python", type=Path, help="an interpreter that has OpenCV 4")
+    parser.add_argument("--minutes", type=float, default=10, help="of each run of `retrained`")
     options = parser.parse_intermixed_args()
     bench = Bench(
-        options.data, options.work, options.peer_python, options.peer_weights, options.repeats
-    )
+        options.data, options.work, options.peer_python, options.peer_weights, options.repeats,
+        options.hog_python, options.minutes,
+    )  # fmt: skip
     file = options.work / "results.json"
     results = json.loads(file.read_text()) if file.exists() else {}
     for name in options.parts or PARTS:

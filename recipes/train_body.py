@@ -15,13 +15,13 @@ import numpy as np
 import people
 import starting_weights
 import torch
-from export_graph import export_graph
 
 from limbtrack.core import human
 from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest
 from limbtrack.training import loop, losses, weights
 from limbtrack.training.augment import Augmentation
 from limbtrack.training.detector_samples import DetectorSamples
+from limbtrack.training.graphs import export_graph
 from limbtrack.training.networks import Detector, PersonNetwork
 from limbtrack.training.person_samples import PersonSamples
 from limbtrack.training.pictures import Pictures
@@ -69,7 +69,7 @@ def main() -> None:
         layers = (
             starting_weights.blazepose(options.fresh) if blaze else starting_weights.mobilenet()
         )
-        starting_weights.fill(network.trunk, layers, torch.from_numpy(next(iter(batches))[0]))
+        network.trunk.adopt(layers, torch.from_numpy(next(iter(batches))[0]))
     else:
         weights.load(network, BUNDLED / file)
     network.trunk.freeze_early()

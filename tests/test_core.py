@@ -1,4 +1,3 @@
-import itertools
 import threading
 
 import numpy as np
@@ -11,7 +10,6 @@ from limbtrack.core.files import replacing
 from limbtrack.core.matching import best_pairs
 from limbtrack.core.threads import ahead
 from limbtrack.core.tracks import VideoInfo
-from limbtrack.multicut.greedy import contract
 
 
 @pytest.mark.parametrize(
@@ -116,33 +114,6 @@ def test_a_slow_consumer_of_a_live_source_gets_the_newest_item():
     next(items)
     assert produced.wait(10)
     assert list(items) in ([999], [])
-
-
-def _partitions(count):
-    return (
-        p
-        for p in itertools.product(range(count), repeat=count)
-        if all(p[i] <= max(p[:i], default=-1) + 1 for i in range(count))
-    )
-
-
-def test_contraction_comes_close_to_the_best_multicut():
-    rng, edges = np.random.default_rng(0), np.array(list(itertools.combinations(range(6), 2)))
-    together = np.array([[p[a] == p[b] for a, b in edges] for p in _partitions(6)])
-    found, best = [], []
-    for weights in rng.normal(0, 1, (60, len(edges))):
-        clusters = contract(6, edges, weights)
-        found.append(weights[clusters[edges[:, 0]] == clusters[edges[:, 1]]].sum())
-        best.append((together @ weights).max())
-    assert np.isclose(found, best).mean() > 0.7
-    assert sum(found) > 0.95 * sum(best)
-
-
-def test_contraction_obeys_its_constraint():
-    clusters = contract(
-        3, np.array([[0, 1], [1, 2]]), np.array([2.0, 3.0]), lambda a, b: not {0, 2} <= {*a, *b}
-    )
-    assert clusters[0] != clusters[1] == clusters[2]
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (1, 1), (4, 9), (9, 4), (7, 7)])

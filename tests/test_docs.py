@@ -1,4 +1,4 @@
-"""Runs the manual's `sh` and `python` blocks. Blocks marked `console` need a person or a cluster."""
+"""Runs the manual's `sh` and `python` blocks. Those marked `console` need more than a test has."""
 
 import re
 import shlex

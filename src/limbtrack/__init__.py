@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from limbtrack.core.tracks import Tracks
     from limbtrack.formats import load
     from limbtrack.models.model import Model
+    from limbtrack.online import Tracker
     from limbtrack.render.overlay import write_overlay
-    from limbtrack.tracking.online import Tracker
     from limbtrack.training import train
 
 __version__ = "0.1.0"
@@ -24,7 +24,7 @@ __all__ = [
 # Imported on first use, so that `--help` and reading a file do not pay for video and networks.
 _HOMES = {
     "LimbtrackError": "core.errors", "Model": "models.model", "Poses": "core.poses",
-    "Skeleton": "core.skeleton", "Source": "core.poses", "Tracker": "tracking.online",
+    "Skeleton": "core.skeleton", "Source": "core.poses", "Tracker": "online",
     "Tracks": "core.tracks", "link": "api", "load": "formats", "pose": "api", "stream": "api",
     "track": "api", "train": "training", "write_overlay": "render.overlay",
 }  # fmt: skip

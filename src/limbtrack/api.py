@@ -18,10 +18,10 @@ from limbtrack.core.tracks import Tracks, VideoInfo
 from limbtrack.grouping import top_down
 from limbtrack.methods.method import DOUBTFUL
 from limbtrack.models.model import Model, as_model
+from limbtrack.online import Tracker
 from limbtrack.recording import Progress, Recording, Settings
 from limbtrack.tracking import offline, tracklets
 from limbtrack.tracking.identities import Rules
-from limbtrack.tracking.online import Tracker
 from limbtrack.video.images import IMAGE_SUFFIXES, read_image
 from limbtrack.video.picture import Picture
 from limbtrack.video.reader import VIDEO_SUFFIXES, Frame, Video, camera_frames
@@ -57,6 +57,7 @@ def stream(
     source: int | Location,
     *,
     model: Model | Location | None = None,
+    method: str = "auto",
     every_frame: bool = False,
     device: str = "cpu",
 ) -> Generator[Poses, None, None]:
@@ -71,7 +72,7 @@ def stream(
         frames = camera_frames(source)
     else:
         frames = _read_whole(Video(str(source) if is_url else Path(source)))
-    tracker = Tracker(model, device=device, every_frame=every_frame)
+    tracker = Tracker(model, method=method, device=device, every_frame=every_frame)
     return (tracker.follow(frame) for frame in ahead(frames, 1 if live else 4, drop_stale=live))
 
 

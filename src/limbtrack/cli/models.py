@@ -19,12 +19,20 @@ def train(
     mirror: Annotated[
         bool | None, Option(help="Whether mirrored pictures keep the labels true.")
     ] = None,
+    parts: Annotated[
+        bool, Option("--parts", help="Also train the network that the other methods read.")
+    ] = False,
+    trunk: Annotated[str | None, Option(help="That network's trunk: blaze, vgg or resnet.")] = None,
+    regions: Annotated[
+        bool, Option("--regions", help="Have it score proposed regions, and not every place.")
+    ] = False,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Train a model on your own skeleton."""
     with progress_bar("Training") as progress:
         limbtrack.train(
-            labels, output, minutes=minutes, start_from=start_from, mirror=mirror, device=device,
+            labels, output, minutes=minutes, start_from=start_from, mirror=mirror, parts=parts,
+            trunk=trunk, regions=regions, device=device,
             say=lambda line: print(line, flush=True), progress=progress,
         )  # fmt: skip
 

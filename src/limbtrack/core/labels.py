@@ -29,6 +29,8 @@ class LabelledImage:
     ignored: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     exhaustive: bool = True  # everybody in the picture has a box
     weight: float = 1.0  # how often to draw it, relative to the others
+    moment: tuple[str, int] | None = None  # its video and frame, where its bodies are tracked
+    identities: np.ndarray | None = None  # (N,) track numbers that hold within that video
 
 
 @dataclass

@@ -63,6 +63,15 @@ class Skeleton:
     def indices(self, names: Iterable[str]) -> np.ndarray:
         return np.array([self.index(name) for name in names], dtype=np.intp)
 
+    def only(self, joints: Sequence[str]) -> Skeleton:
+        """Some of its joints, with the edges and symmetries among them."""
+        self.indices(joints)
+        edges, symmetries = (
+            tuple(pair for pair in pairs if set(pair) <= set(joints))
+            for pairs in (self.edges, self.symmetries)
+        )
+        return Skeleton(tuple(joints), edges, symmetries)
+
     @property
     def edge_indices(self) -> np.ndarray:
         """(edges, 2) joint indices."""

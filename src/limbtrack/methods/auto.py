@@ -3,16 +3,21 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+import numpy as np
+
 from limbtrack.core.poses import Poses
 from limbtrack.core.threads import ahead
 from limbtrack.grouping import top_down
 from limbtrack.methods.method import Method
 from limbtrack.models.model import Model
 from limbtrack.tracking import tracklets
-from limbtrack.tracking.follower import KEY_FRAME_INTERVAL
+from limbtrack.tracking.association import LIVE
+from limbtrack.tracking.camera import Camera
+from limbtrack.tracking.follower import KEY_FRAME_INTERVAL, Follower
 from limbtrack.video.picture import Picture
+from limbtrack.video.reader import Frame
 
-_DOUBT = 0.45
+DOUBT = 0.45
 
 
 def auto(model: Model, every_frame: bool) -> Method:
@@ -23,4 +28,19 @@ def auto(model: Model, every_frame: bool) -> Method:
 
     interval = 0.0 if every_frame else KEY_FRAME_INTERVAL
     video = partial(tracklets.from_video, model, interval)
-    return Method(model.skeleton, photos, video, _DOUBT, interval)
+    return Method(model.skeleton, photos, video, DOUBT, interval, lambda: _Live(model, interval))
+
+
+class _Live:
+    def __init__(self, model: Model, interval: float) -> None:
+        self._model, self._interval = model, interval
+        self._follower, self._camera = Follower(model, LIVE), Camera()
+        self._boxes, self._key_time = np.zeros((0, 4)), -np.inf
+
+    def __call__(self, frame: Frame) -> Poses:
+        viewpoint, detections = self._camera.update(frame.picture, self._boxes), None
+        if viewpoint.cut or frame.time - self._key_time >= self._interval:
+            detections, self._key_time = self._model.finder.detect(frame.picture), frame.time
+        poses, _ = self._follower.step(frame, viewpoint, detections)
+        self._boxes = poses.boxes
+        return poses

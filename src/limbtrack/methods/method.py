@@ -23,3 +23,5 @@ class Method:
     video: Callable[[Iterable[Frame], Advance], Tracklets]
     doubt: float  # a pose of this confidence or less is no evidence of a body
     carry: float = 0.0  # seconds that `video` may skip between sightings
+    # Starts a function that gives each next frame's tracked poses, where a method can work so.
+    live: Callable[[], Callable[[Frame], Poses]] | None = None

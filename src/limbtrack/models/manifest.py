@@ -16,7 +16,8 @@ FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 DETECTOR_FILE = "detector.onnx"
 PERSON_FILE = "person.onnx"
-_SIDES = range(32, 2049, 32)
+PARTS_MANIFEST_FILE, PARTS_FILE, PARTS_NUMBERS_FILE = "parts.json", "parts.onnx", "parts.npz"
+SIDES = range(32, 2049, 32)
 BUNDLED = Path(__file__).parent / "body"
 
 
@@ -44,16 +45,16 @@ class Manifest:
 
     def __post_init__(self) -> None:
         sides = [self.detector_side, self.overview_side or 32, *np.ravel(self.crop_shapes).tolist()]
-        if np.shape(self.crop_shapes)[1:] != (2,) or any(side not in _SIDES for side in sides):
-            raise ValueError(f"input sizes must be multiples of 32, up to {_SIDES[-1]}")
+        if np.shape(self.crop_shapes)[1:] != (2,) or any(side not in SIDES for side in sides):
+            raise ValueError(f"input sizes must be multiples of 32, up to {SIDES[-1]}")
         if len(self.sigmas) != len(self.skeleton) or not set(self.anchor_joints) <= set(
             self.skeleton.joints
         ):
             raise ValueError("the sigmas or anchor joints do not fit the skeleton")
 
-    def anchors(self, keypoints: np.ndarray) -> np.ndarray:
+    def anchors(self, keypoints: np.ndarray, skeleton: Skeleton | None = None) -> np.ndarray:
         """The anchor points of (..., J, 2) poses: NaN where no anchor joint is placed."""
-        points = keypoints[..., self.skeleton.indices(self.anchor_joints), :]
+        points = keypoints[..., (skeleton or self.skeleton).indices(self.anchor_joints), :]
         placed = np.isfinite(points).sum(axis=-2)
         return np.nansum(points, axis=-2) / np.where(placed, placed, np.nan)
 

@@ -7,7 +7,15 @@ from os import PathLike
 from pathlib import Path
 
 from limbtrack.models import hub, networks
-from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest, model_folder
+from limbtrack.models.manifest import (
+    BUNDLED,
+    DETECTOR_FILE,
+    PARTS_MANIFEST_FILE,
+    PARTS_NUMBERS_FILE,
+    PERSON_FILE,
+    Manifest,
+    model_folder,
+)
 from limbtrack.models.runtime import load_network
 from limbtrack.models.stages import Finder, Reader
 
@@ -36,8 +44,11 @@ class Model:
             network = load_network(path, device)
             self.finder, self.reader = adapt(path, network, self.finder)
         self.skeleton, self.max_bodies = self.reader.skeleton, manifest.max_bodies
-        contents = detector.digest + network.digest + repr(manifest)
-        self.fingerprint = hashlib.sha256(contents.encode()).hexdigest()[:16]
+        digest = hashlib.sha256((detector.digest + network.digest + repr(manifest)).encode())
+        # The heads and terms are fitted to the parts network, so they change whenever it does.
+        for file in (folder / PARTS_MANIFEST_FILE, folder / PARTS_NUMBERS_FILE):
+            digest.update(file.read_bytes() if file.is_file() else b"")
+        self.fingerprint = digest.hexdigest()[:16]
 
 
 def as_model(model: Model | str | PathLike[str] | None, device: str) -> Model:

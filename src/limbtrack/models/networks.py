@@ -7,7 +7,7 @@ from limbtrack.core.poses import Poses, groups
 from limbtrack.models import detector_codec, person_codec, stages
 from limbtrack.models.manifest import Manifest
 from limbtrack.models.runtime import Runtime
-from limbtrack.models.stages import Detections, Proposals
+from limbtrack.models.stages import Detections, PersonMaps, Proposals
 from limbtrack.video.picture import Picture
 
 _MIN_DETECTION = 0.1
@@ -50,9 +50,14 @@ class PersonNetwork:
         self._network, self._manifest, self.skeleton = network, manifest, manifest.skeleton
 
     def read(self, picture: Picture, proposals: Proposals) -> Poses:
+        return self.maps(picture, proposals).poses
+
+    def maps(self, picture: Picture, proposals: Proposals) -> PersonMaps:
         boxes, shapes = proposals.boxes, self._manifest.crop_shapes
         poses = Poses.of(self.skeleton, boxes)
-        anchors = self._manifest.anchors((proposals.hints or poses).keypoints)
+        hints = proposals.hints or poses
+        anchors = self._manifest.anchors(hints.keypoints, hints.skeleton)
+        all_fits, heat = np.zeros((len(boxes), 2, 3)), [np.zeros(0)] * len(boxes)
         scales = np.stack([person_codec.crop_scale(boxes, shape) for shape in shapes])
         # The smallest crop that loses next to no detail; enlarging a little helps small bodies.
         choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), 1.3)).argmax(axis=0)
@@ -60,7 +65,10 @@ class PersonNetwork:
             shape = shapes[choices[group[0]]]
             for rows in np.split(group, range(_BATCH, len(group), _BATCH)):
                 fits = stages.crop_fits(boxes[rows], scales[choices[rows], rows], shape)
-                found = self._read_crops(picture, fits, boxes[rows], anchors[rows], shape)
+                maps = self._read_crops(picture, fits, boxes[rows], anchors[rows], shape)
+                found, all_fits[rows] = person_codec.decode(maps), fits
+                for row, own in zip(rows, maps, strict=True):
+                    heat[row] = own[: len(self.skeleton)]
                 # The whole body holds at least what shows.
                 corners = np.concatenate([found.boxes, found.visible_boxes], axis=1).reshape(
                     -1, 4, 2
@@ -73,7 +81,7 @@ class PersonNetwork:
                 is_body = proposals.support[rows] ** 0.2 * found.presence**0.4
                 poses.confidence[rows] = is_body * found.quality**0.7
         poses.scores[~geometry.contains(picture.box, poses.keypoints)] = 0
-        return poses
+        return PersonMaps(poses, list(all_fits), heat)
 
     def _read_crops(
         self,
@@ -82,7 +90,7 @@ class PersonNetwork:
         boxes: np.ndarray,
         anchors: np.ndarray,
         shape: tuple[int, int],
-    ) -> person_codec.Reading:
+    ) -> np.ndarray:
         scales, shifts = fits[:, 0, :1], fits[:, :, 2]
         hints = person_codec.encode_hints(
             boxes * scales + np.hstack([shifts, shifts]), anchors * scales + shifts, shape
@@ -91,4 +99,4 @@ class PersonNetwork:
             (picture.view(fit, shape)[None], hint[None])
             for fit, hint in zip(fits, hints, strict=True)
         )
-        return person_codec.decode(np.concatenate([maps for (maps,) in self._network.run(samples)]))
+        return np.concatenate([maps for (maps,) in self._network.run(samples)])

@@ -7,9 +7,11 @@ import numpy as np
 from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
 from limbtrack.core.skeleton import Skeleton
+from limbtrack.models.person_codec import STRIDE
 from limbtrack.video.picture import Picture, middle
 
 MAX_BODIES = 200
+_OFF_THE_MAP = -10.0
 SHAPE_STEP = 128  # coarse, so that photos of any size share a few compiled networks
 
 
@@ -38,6 +40,27 @@ class Reader(Protocol):
 
     def read(self, picture: Picture, proposals: Proposals) -> Poses:
         """One pose for each proposal, in their order, with every joint placed."""
+
+
+class PersonMaps(NamedTuple):
+    """For each of P people: a pose, the map to its crop, and (J, rows, columns) logits there."""
+
+    poses: Poses
+    fits: list[np.ndarray]
+    heat: list[np.ndarray]
+
+    def at(self, points: np.ndarray, joints: np.ndarray) -> np.ndarray:
+        """(P, N) logits of some joints being at picture points, relative to each map's peak."""
+        values = np.full((len(self.fits), len(points)), _OFF_THE_MAP)
+        for row, (fit, heat) in enumerate(zip(self.fits, self.heat, strict=True)):
+            x, y = ((geometry.transform(fit, points) + 0.5) // STRIDE).astype(np.intp).T
+            on = (x >= 0) & (y >= 0) & (x < heat.shape[2]) & (y < heat.shape[1])
+            values[row, on] = heat[joints[on], y[on], x[on]] - heat.max(axis=(1, 2))[joints[on]]
+        return np.maximum(values, _OFF_THE_MAP)
+
+
+class MapReader(Protocol):
+    def maps(self, picture: Picture, proposals: Proposals) -> PersonMaps: ...
 
 
 def stepped_shape(picture: Picture, side: int) -> tuple[int, int]:

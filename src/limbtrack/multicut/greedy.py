@@ -1,44 +1,47 @@
-"""Greedy additive edge contraction, a fast heuristic for the minimum-cost multicut."""
+"""Greedy additive edge contraction, the first step of the fast solver.
+
+`fast` compiles this very function. Stitching runs it as it is, because its graphs are solved
+sooner than Numba is imported.
+"""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
 
 def contract(
-    node_count: int,
-    edges: np.ndarray,
-    weights: np.ndarray,
-    compatible: Callable[[list[int], list[int]], bool] = lambda a, b: True,
+    count: int, first: Sequence[int], second: Sequence[int], costs: Sequence[float]
 ) -> np.ndarray:
-    """A cluster number for each node. A positive weight rewards keeping an edge's ends together.
+    """A cluster number for each node, from the costs of joining `first` to `second`.
 
-    The two clusters with the greatest total weight between them merge, while that is positive and
-    `compatible` accepts their lists of nodes.
+    The two clusters with the lowest total cost between them merge, while that is negative. An
+    infinite cost survives every sum, so it keeps its two nodes apart exactly.
     """
-    members = {node: [node] for node in range(node_count)}
-    links: list[dict[int, float]] = [{} for _ in range(node_count)]
-    for (a, b), weight in zip(edges.tolist(), weights.tolist(), strict=True):
-        if a != b:
-            links[a][b] = links[b][a] = links[a].get(b, 0.0) + weight
-    queue = [(-w, a, b) for a in members for b, w in links[a].items() if a < b and w > 0]
+    links = [{node: 0.0} for node in range(count)]  # Numba needs an entry to infer the type from
+    for node in range(count):
+        links[node].clear()
+    for edge in range(len(costs)):
+        a, b = first[edge], second[edge]
+        links[a][b] = links[b][a] = costs[edge]
+    queue = [(costs[e], first[e], second[e]) for e in range(len(costs)) if costs[e] < 0]
     heapq.heapify(queue)
+    merges = [(0, 0)][:0]
     while queue:
         cost, a, b = heapq.heappop(queue)
-        if links[a].get(b) != -cost or not compatible(members[a], members[b]):
+        if links[a].get(b, 0.0) != cost:
             continue
         if len(links[a]) < len(links[b]):
             a, b = b, a
-        members[a] += members.pop(b)
+        merges.append((a, b))
         del links[a][b], links[b][a]
-        for other, weight in links[b].items():
+        for other, cost in links[b].items():
             del links[other][b]
-            total = links[a][other] = links[other][a] = links[a].get(other, 0.0) + weight
-            if total > 0:
-                heapq.heappush(queue, (-total, a, other))
-        links[b] = {}
-    clusters = np.empty(node_count, np.intp)
-    for cluster, nodes in enumerate(members.values()):
-        clusters[nodes] = cluster
-    return clusters
+            total = links[a][other] = links[other][a] = links[a].get(other, 0.0) + cost
+            if total < 0:
+                heapq.heappush(queue, (total, a, other))
+        links[b].clear()
+    roots = np.arange(count)
+    for a, b in merges[::-1]:
+        roots[b] = roots[a]
+    return (np.cumsum(roots == np.arange(count)) - 1)[roots]

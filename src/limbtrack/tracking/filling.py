@@ -6,6 +6,7 @@ from limbtrack.core import geometry
 from limbtrack.core.poses import Poses, Source
 from limbtrack.grouping.top_down import MIN_JOINT_SCORE
 from limbtrack.tracking import smoothing
+from limbtrack.tracking.hidden_legs import fill_legs
 from limbtrack.tracking.sides import repair_sides
 from limbtrack.tracking.timeline import Timeline
 
@@ -67,4 +68,5 @@ def fill_track(seen: Poses, timeline: Timeline, cutoff: float, carry: float) -> 
         joints = joints.swapaxes(0, 1)
     poses.keypoints[:] = joints
     poses.scores[:] = np.where(filled[:, None], np.minimum(scores, _FILLED_SCORE), scores)
+    fill_legs(poses)
     return poses

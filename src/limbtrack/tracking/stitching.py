@@ -1,6 +1,5 @@
 """Joining tracklets into identities: a multicut, solved again as the gaps allowed grow."""
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from limbtrack.core.poses import Poses
 from limbtrack.multicut.greedy import contract
+from limbtrack.multicut.problem import APART
 from limbtrack.tracking.join_odds import Pieces
 from limbtrack.tracking.look_odds import LookOdds
 from limbtrack.tracking.timeline import Timeline
@@ -73,13 +73,17 @@ def partition(
     pieces: Pieces, earlier: np.ndarray, later: np.ndarray, odds: np.ndarray
 ) -> np.ndarray:
     """Cluster the pieces so that none in a cluster overlap in time."""
-    spans = list(zip(pieces.heads.time.tolist(), pieces.tails.time.tolist(), strict=True))
-
-    def apart_in_time(some: list[int], others: list[int]) -> bool:
-        ordered = sorted(spans[piece] for piece in some + others)
-        return all(a[1] < b[0] for a, b in itertools.pairwise(ordered))
-
-    joinable = np.zeros(len(spans), bool)
+    joinable = np.zeros(len(pieces.heads.time), bool)
     joinable[earlier[odds > 0]] = joinable[later[odds > 0]] = True
     used = joinable[earlier] & joinable[later] & (odds != 0)
-    return contract(len(spans), np.column_stack([earlier, later])[used], odds[used], apart_in_time)
+    # In order of their starts, each piece overlaps the run of those that start before it ends.
+    order = np.flatnonzero(joinable)[np.argsort(pieces.heads.time[joinable], kind="stable")]
+    stops = np.searchsorted(pieces.heads.time[order], pieces.tails.time[order], side="right")
+    counts = stops - np.arange(len(order)) - 1
+    rivals = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+    return contract(
+        len(joinable),
+        np.append(earlier[used], np.repeat(order, counts)).tolist(),
+        np.append(later[used], order[rivals]).tolist(),
+        np.append(-odds[used], np.full(len(rivals), APART)).tolist(),
+    )

@@ -48,7 +48,7 @@ def from_video(
     model: Model, interval: float, frames: Iterable[Frame], advance: Advance
 ) -> Tracklets:
     """Key frames are `interval` seconds apart. Decoding and the detector have a thread each."""
-    follower, record = Follower(model, CAUTIOUS), _Record()
+    follower, record = Follower(model, CAUTIOUS), Record()
     found: list[Poses] = []
     previous = Poses.concatenate(model.skeleton, [])
     for key in ahead(_detect(model, ahead(frames, 6), interval), 2):
@@ -97,7 +97,7 @@ def from_sightings(
 ) -> Tracklets:
     """Match each frame's poses by `policy`. With none, their own ids stand until a scene cut."""
     associator = Associator(skeleton, policy) if policy else None
-    camera, record, found = Camera(), _Record(), []
+    camera, record, found = Camera(), Record(), []
     names: dict[tuple[int, int], int] = {}
     shot = 0
     for frame, poses in sightings:
@@ -121,7 +121,7 @@ def from_sightings(
     return Tracklets(poses[poses.track_ids != NO_TRACK], record.timeline(), record.looks)
 
 
-class _Record:
+class Record:
     """What the stages after matching need to know of each frame."""
 
     def __init__(self) -> None:

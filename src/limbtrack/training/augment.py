@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from limbtrack.core.labels import LabelledImage
+
 
 @dataclass(frozen=True)
 class Augmentation:
@@ -35,6 +37,11 @@ def turn_box(box: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> np.ndar
     padding = np.hypot(*(directions * np.where(directions < 0, margins[:2], margins[2:])).T)
     reach = (points @ directions.T).max(axis=0) + padding
     return reach * [-1, -1, 1, 1] + np.tile(matrix[:, 2], 2)
+
+
+def turn_boxes(image: LabelledImage, matrix: np.ndarray) -> np.ndarray:
+    bodies = zip(image.boxes, image.keypoints, image.visibility > 0, strict=True)
+    return np.reshape([turn_box(box, points[on], matrix) for box, points, on in bodies], (-1, 4))
 
 
 def recolour(picture: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:

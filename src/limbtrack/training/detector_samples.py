@@ -92,12 +92,7 @@ class DetectorSamples:
         if self.augmentation.any_angle == 1:
             angle = self.augmentation.draw_angle(rng)
         fit = geometry.affine(focus, middle(shape), scale, angle, rng.random() < 0.5)
-        boxes = np.reshape([
-            augment.turn_box(box, points[visibility > 0], fit)
-            for box, points, visibility in zip(
-                image.boxes, image.keypoints, image.visibility, strict=True
-            )
-        ], (-1, 4))  # fmt: skip
+        boxes = augment.turn_boxes(image, fit)
         shown = geometry.intersections(boxes, frame)
         clear = geometry.areas(shown) > 0.2 * geometry.areas(boxes)
         clear &= (geometry.sizes(shown).min(axis=1) > 2) & (geometry.sizes(shown).max(axis=1) > 9)

@@ -10,6 +10,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from limbtrack.training.depthwise import DepthwiseConvolution
 
 Activation = Literal["relu", "relu6", "none"]
+Layer = tuple[torch.Tensor, torch.Tensor]  # filters and biases, with any batch norm folded in
 
 
 class Unit(nn.Module):
@@ -22,6 +23,7 @@ class Unit(nn.Module):
         kernel: int = 1,
         stride: int = 1,
         activation: Activation = "relu",
+        dilation: int = 1,
     ) -> None:
         super().__init__()
         self.outputs = outputs or inputs
@@ -29,7 +31,10 @@ class Unit(nn.Module):
         self.activation = activation
         self.frozen = False
         groups = 1 if outputs else inputs
-        self.conv = nn.Conv2d(inputs, self.outputs, kernel, stride, kernel // 2, 1, groups, False)
+        padding = kernel // 2 * dilation
+        self.conv = nn.Conv2d(
+            inputs, self.outputs, kernel, stride, padding, dilation, groups, False
+        )
         self.norm = nn.BatchNorm2d(self.outputs, momentum=0.03)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -40,7 +45,9 @@ class Unit(nn.Module):
                 conv.weight, None, norm.running_mean, norm.running_var, norm.eps,
                 norm.weight, norm.bias,
             )  # fmt: skip
-            x = functional.conv2d(x, weight, bias, conv.stride, conv.padding, 1, conv.groups)
+            x = functional.conv2d(
+                x, weight, bias, conv.stride, conv.padding, conv.dilation, conv.groups
+            )
         elif self.training and conv.groups > 1 and x.is_cpu:
             x = norm(DepthwiseConvolution.apply(x, conv.weight, self.stride))
         else:

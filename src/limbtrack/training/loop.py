@@ -14,10 +14,10 @@ from safetensors.torch import save_file
 from torch import distributed
 
 from limbtrack.training.losses import Terms
-from limbtrack.training.networks import Network
 from limbtrack.training.optimiser import Optimiser
 
 Batch = TypeVar("Batch")
+Net = TypeVar("Net", bound=torch.nn.Module)
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.85
 _CHECKPOINT_SECONDS = 30
@@ -43,9 +43,9 @@ def _without_denormals() -> Iterator[None]:
 
 @_without_denormals()
 def fit(
-    network: Network,
+    network: Net,
     batches: Iterable[Batch],
-    loss: Callable[[Network, Batch], Terms],
+    loss: Callable[[Net, Batch], Terms],
     seconds: float,
     checkpoint: Path,
     report: Callable[[Progress], None] = lambda progress: None,
@@ -89,14 +89,14 @@ def fit(
     return progress
 
 
-def restore(network: Network, checkpoint: Path) -> Progress:
+def restore(network: torch.nn.Module, checkpoint: Path) -> Progress:
     with safe_open(checkpoint, "pt") as file:
         names = file.keys()
         network.load_state_dict({name: file.get_tensor(name) for name in names})
         return Progress(**json.loads(file.metadata()["progress"]))
 
 
-def _save(network: Network, progress: Progress, checkpoint: Path) -> None:
+def _save(network: torch.nn.Module, progress: Progress, checkpoint: Path) -> None:
     partial = checkpoint.with_suffix(".partial")
     tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     save_file(tensors, partial, {"progress": json.dumps(vars(progress))})
@@ -110,7 +110,7 @@ def _has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _share_gradients(network: Network, seconds: float) -> float:
+def _share_gradients(network: torch.nn.Module, seconds: float) -> float:
     """Average the gradients over all processes, and the step's time, so that they stop as one."""
     if not distributed.is_initialized():
         return seconds

@@ -15,29 +15,29 @@ Terms = dict[str, torch.Tensor]
 _HIDDEN_SCORE = 0.45  # the most that a covered joint should score, however well it is placed
 
 
-def _run(network: Network, *inputs: np.ndarray) -> torch.Tensor:
+def run(network: torch.nn.Module, *inputs: np.ndarray) -> torch.Tensor:
     device = next(network.parameters()).device
     return network(*(torch.from_numpy(array).to(device) for array in inputs)).float()
 
 
-def _like(output: torch.Tensor, array: np.ndarray) -> torch.Tensor:
+def like(output: torch.Tensor, array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(np.nan_to_num(array).astype(np.float32)).to(output.device)
 
 
-def _mean(values: torch.Tensor, mask: np.ndarray) -> torch.Tensor:
-    return (values * _like(values, mask)).sum() / max(float(mask.sum()), 1)
+def masked_mean(values: torch.Tensor, mask: np.ndarray) -> torch.Tensor:
+    return (values * like(values, mask)).sum() / max(float(mask.sum()), 1)
 
 
-def _binary(logits: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
+def binary(logits: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
     return functional.binary_cross_entropy_with_logits(
-        logits, _like(logits, targets), reduction="none"
+        logits, like(logits, targets), reduction="none"
     )
 
 
 def person_loss(network: Network, batch: PersonSample, sigmas: np.ndarray) -> Terms:
     shape, joints, pooled_count = batch.image.shape[1:3], len(sigmas), person_codec.POOLED_VALUES
     hints = person_codec.encode_hints(batch.hint_box, batch.anchor, shape)
-    maps = _run(network, batch.image, hints).contiguous()
+    maps = run(network, batch.image, hints).contiguous()
     rows, columns = maps.shape[2:]
     heat, offsets, score_maps, attention, values = maps.flatten(2).split(
         [joints, 2 * joints, joints, pooled_count, pooled_count], dim=1
@@ -45,10 +45,10 @@ def person_loss(network: Network, batch: PersonSample, sigmas: np.ndarray) -> Te
     placed, present = batch.visibility > 0, np.isfinite(batch.visible_box[:, 0])
 
     near, spread, true_offsets = person_codec.encode_joints(np.nan_to_num(batch.keypoints), shape)
-    cells, target = torch.from_numpy(near).to(maps.device), _like(maps, spread)
+    cells, target = torch.from_numpy(near).to(maps.device), like(maps, spread)
     location = heat.logsumexp(dim=-1) - (heat.gather(-1, cells) * target).sum(dim=-1)
     near_offsets = offsets.unflatten(1, (2, joints)).gather(-1, torch.stack([cells, cells], dim=1))
-    offset = ((near_offsets - _like(maps, true_offsets)).abs().sum(dim=1) * target).sum(dim=-1)
+    offset = ((near_offsets - like(maps, true_offsets)).abs().sum(dim=1) * target).sum(dim=-1)
 
     # Scores learn how good the network's own answer is.
     plain = maps.detach().cpu().numpy()
@@ -60,26 +60,28 @@ def person_loss(network: Network, batch: PersonSample, sigmas: np.ndarray) -> Te
 
     attention = attention.softmax(dim=-1)
     pooled = (attention * values).sum(dim=-1)
-    origins = (attention[:, :8] * _like(maps, person_codec.edge_origins(rows, columns))).sum(-1)
+    origins = (attention[:, :8] * like(maps, person_codec.edge_origins(rows, columns))).sum(-1)
     true_edges = np.concatenate([batch.visible_box, batch.whole_box], axis=1)
-    edge_error = (pooled[:, :8] * person_codec.EDGE_UNIT + origins - _like(maps, true_edges)).abs()
+    edge_error = (pooled[:, :8] * person_codec.EDGE_UNIT + origins - like(maps, true_edges)).abs()
     # Overlap between boxes depends on each edge's error as a share of the box's size.
     lengths = np.tile(geometry.sizes(batch.visible_box) + 16, 4)
     posed = placed.any(axis=1)
     return {
-        "location": _mean(location, placed),
-        "offset": 1.2 * _mean(offset, placed),
-        "score": _mean(_binary(scores, worth), batch.visibility != Visibility.UNKNOWN),
-        "box": 4 * _mean(edge_error * _like(maps, 1 / lengths), np.isfinite(true_edges)),
-        "presence": 0.5 * _binary(pooled[:, 8], present).mean(),
+        "location": masked_mean(location, placed),
+        "offset": 1.2 * masked_mean(offset, placed),
+        "score": masked_mean(binary(scores, worth), batch.visibility != Visibility.UNKNOWN),
+        "box": 4 * masked_mean(edge_error * like(maps, 1 / lengths), np.isfinite(true_edges)),
+        "presence": 0.5 * binary(pooled[:, 8], present).mean(),
         "quality": 0.5
-        * _mean(_binary(pooled[:, 9], geometry.mean_where(similarity, placed)), posed | ~present),
+        * masked_mean(
+            binary(pooled[:, 9], geometry.mean_where(similarity, placed)), posed | ~present
+        ),
     }
 
 
 def detector_loss(network: Network, batch: DetectorBatch) -> Terms:
     shape = batch.images.shape[1:3]
-    output = _run(network, batch.images)
+    output = run(network, batch.images)
     plain = output.detach().cpu().numpy()
     scores, weights = np.zeros(batch.known.shape, np.float32), batch.known.copy()
     samples, cells, truth = [], [], []
@@ -96,11 +98,11 @@ def detector_loss(network: Network, batch: DetectorBatch) -> Terms:
     focus = np.where(scores > 0, 1, 0.1 + 0.9 * person_codec.sigmoid(plain[..., 0])) * weights
     points, strides = (array[cell_index] for array in detector_codec.anchors(*shape))
     logs = output[sample_index, cell_index, 1:].clamp(max=detector_codec.MAX_LOG_DISTANCE)
-    found = _like(output, points) + logs.exp() * _like(output, detector_codec.SIDE_SIGNS * strides)
-    overlap = _generalised_iou(found, _like(output, np.concatenate(truth)))
+    found = like(output, points) + logs.exp() * like(output, detector_codec.SIDE_SIGNS * strides)
+    overlap = _generalised_iou(found, like(output, np.concatenate(truth)))
     return {
-        "score": (_binary(output[..., 0], scores) * _like(output, focus)).sum() / total,
-        "box": 3 * ((1 - overlap) * _like(output, scores[sample_index, cell_index])).sum() / total,
+        "score": (binary(output[..., 0], scores) * like(output, focus)).sum() / total,
+        "box": 3 * ((1 - overlap) * like(output, scores[sample_index, cell_index])).sum() / total,
     }
 
 

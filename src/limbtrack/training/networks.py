@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from limbtrack.models import person_codec
 from limbtrack.training.layers import Unit, separable
-from limbtrack.training.trunks import Trunk
+from limbtrack.training.trunks import light_trunk
 
 
 class Pyramid(nn.Module):
@@ -30,7 +30,7 @@ class Pyramid(nn.Module):
 class Detector(nn.Module):
     def __init__(self, layout: str, width: int = 64) -> None:
         super().__init__()
-        self.trunk = Trunk(layout)
+        self.trunk = light_trunk(layout)
         self.pyramid = Pyramid(self.trunk.widths, width)
         self.towers = nn.ModuleList(
             [separable(width, width, 3), Unit(width, width, 3), Unit(width, width, 3)]
@@ -50,7 +50,7 @@ class Detector(nn.Module):
 class PersonNetwork(nn.Module):
     def __init__(self, layout: str, joints: int, width: int = 96) -> None:
         super().__init__()
-        self.trunk = Trunk(layout)
+        self.trunk = light_trunk(layout)
         self.hint = nn.Conv2d(person_codec.HINT_CHANNELS, self.trunk.early_width, 1, bias=False)
         self.pyramid = Pyramid(self.trunk.widths, width)
         self.tower = separable(width, width, 3)

@@ -16,6 +16,7 @@ from limbtrack.training.augment import Augmentation
 from limbtrack.training.pictures import Pictures
 
 _DETECTOR_BODY = 64  # pixels: a typical body's length as the detector sees it
+_PARTS_BODY = 120
 _MAX_VALIDATION = 100
 _MAX_MEASURED = 300
 _UNKNOWN_DISTANCE = 2.0  # body lengths
@@ -27,6 +28,7 @@ class Plan:
     augmentation: Augmentation
     training: list[LabelledImage]
     validation: list[LabelledImage]
+    parts_side: int
     notes: list[str]  # what was chosen, in words
 
 
@@ -85,7 +87,8 @@ def make_plan(labels: Labels, pictures: Pictures, base: Manifest, mirror: bool |
     augmentation = Augmentation(
         mirror, 1.0 if any_way_up else 0.1, (smallest, largest), strength=0.5
     )
-    return Plan(manifest, augmentation, training, validation or posed, notes)
+    parts_side = _multiple_of_32(_PARTS_BODY / np.median(shares), 128, 1280)
+    return Plan(manifest, augmentation, training, validation or posed, parts_side, notes)
 
 
 def _checked_side(image: LabelledImage, pictures: Pictures) -> int:

@@ -12,6 +12,7 @@ from limbtrack.core.labels import LabelledImage
 from limbtrack.core.matching import best_pairs
 from limbtrack.core.poses import Poses
 from limbtrack.grouping import top_down
+from limbtrack.methods.auto import DOUBT
 from limbtrack.models.model import Model
 from limbtrack.render.draw import draw_poses
 from limbtrack.render.plots import new_figure, save_figure
@@ -36,9 +37,7 @@ def attempts(model: Model, images: list[LabelledImage], pictures: Pictures) -> l
     result = []
     for image in images:
         picture = Picture(pictures[image].pixels)
-        found = top_down.find_poses(
-            model, picture, model.finder.detect(picture), top_down.PHOTO_CONFIDENCE
-        )
+        found = top_down.find_poses(model, picture, model.finder.detect(picture), DOUBT)
         bodies = np.flatnonzero((image.visibility > 0).any(axis=1))
         errors = np.linalg.norm(image.keypoints[bodies, None] - found.keypoints, axis=-1)
         cost = geometry.mean_where(errors, np.isfinite(errors)) / geometry.body_sizes(

@@ -22,19 +22,26 @@ from limbtrack.formats.labels import read_labels
 from limbtrack.models.manifest import (
     DETECTOR_FILE,
     MANIFEST_FILE,
+    PARTS_FILE,
+    PARTS_MANIFEST_FILE,
+    PARTS_NUMBERS_FILE,
     PERSON_FILE,
     Manifest,
     model_folder,
 )
-from limbtrack.training import loop, losses, report, weights
+from limbtrack.models.parts import MAX_JOINTS, PartsManifest
+from limbtrack.training import classic_trunks, loop, losses, parts_files, report, weights
 from limbtrack.training.detector_samples import DetectorSamples
-from limbtrack.training.networks import Detector, Network, PersonNetwork
+from limbtrack.training.networks import Detector, PersonNetwork
+from limbtrack.training.parts_losses import parts_loss
+from limbtrack.training.parts_samples import PartsSamples
 from limbtrack.training.person_samples import PersonSamples
 from limbtrack.training.pictures import Pictures
 from limbtrack.training.plan import Plan, make_plan
 
 _WORK = ".training"
-_DETECTOR_SHARE = 0.2
+_DETECTOR_SHARE, _PARTS_SHARE = 0.2, 0.5
+_TERM_PAIRS, _PARTS_CLOSING_SECONDS = 80, 45
 _CLOSING_SECONDS = 9  # kept back for exporting, validating and plotting
 
 
@@ -44,6 +51,7 @@ def run(
     deadline: float,
     start_from: str | PathLike[str] | None,
     mirror: bool | None,
+    parts_wish: tuple[str | None, bool] | None,
     device: str,
     say: Callable[[str], None],
     progress: Callable[[float, float], None],
@@ -54,7 +62,8 @@ def run(
     found = read_labels(labels)
     with parsing(labels, problems=()):
         plan = make_plan(found, pictures, base, mirror)
-    work = output / _WORK / _run_name(plan, start)
+        parts = _parts_manifest(plan, *parts_wish) if parts_wish else None
+    work = output / _WORK / _run_name(plan, parts, start)
     work.mkdir(parents=True, exist_ok=True)
     with parsing(start, problems=(Exception,)):
         detector = Detector(base.detector_layout)
@@ -72,17 +81,26 @@ def run(
             say(note)
         rng = np.random.default_rng()
         seconds = deadline - time.monotonic() - _CLOSING_SECONDS - 0.06 * len(plan.validation)
+        seconds -= _PARTS_CLOSING_SECONDS * bool(parts)
         seconds = _agree(max(0.98 * seconds, 1), place)
         person_loss = partial(losses.person_loss, sigmas=np.array(plan.manifest.sigmas))
         mosaics = DetectorSamples(plan.training, pictures, plan.augmentation, rng)
         crops = PersonSamples(plan.training, pictures, plan.manifest, plan.augmentation, rng)
-        stages: list[tuple[str, Network, Any, Any, float]] = [
+        # Each takes its share of the time that is left.
+        stages: list[tuple[str, torch.nn.Module, Any, Any, float]] = [
             (DETECTOR_FILE, detector, mosaics, losses.detector_loss, _DETECTOR_SHARE),
             (PERSON_FILE, person, crops, person_loss, 1.0),
         ]
+        if parts:
+            scenes = PartsSamples(
+                plan.training, pictures, plan.manifest.skeleton, parts.side, plan.augmentation, rng
+            )
+            parts_network = parts_files.starting_network(parts, start, scenes)
+            stages.insert(0, (PARTS_FILE, parts_network, scenes, parts_loss, _PARTS_SHARE))
+        detector.trunk.freeze_early()
+        person.trunk.freeze_early()
         histories, used = {}, 0.0
         for file, network, samples, loss, share in stages:
-            network.trunk.freeze_early()
             done = loop.fit(
                 network.to(place), ahead(samples, 2), loss, max(share * (seconds - used), 0.1),
                 (work / file).with_suffix(".safetensors"),
@@ -94,12 +112,16 @@ def run(
         return {}
 
     (made := work / "model").mkdir(exist_ok=True)
-    for file, network, *_ in stages:
+    for file, network, *_ in stages[-2:]:
         weights.export(network, start / file, made / file)
     plan.manifest.save(made)
+    if parts:
+        parts_files.write(parts_network, parts, start, made)
+        parts_files.add_terms(made, scenes, _TERM_PAIRS)
     figures = report.write(made, plan.validation, pictures, histories)
     # Without its manifest a folder is no model, so a mix of old and new files never loads.
-    (output / MANIFEST_FILE).unlink(missing_ok=True)
+    for name in (MANIFEST_FILE, PARTS_MANIFEST_FILE, PARTS_FILE, PARTS_NUMBERS_FILE):
+        (output / name).unlink(missing_ok=True)
     for path in sorted(made.iterdir(), key=lambda path: path.name == MANIFEST_FILE):
         path.replace(output / path.name)
     shutil.rmtree(output / _WORK)
@@ -121,9 +143,21 @@ def _check_output(output: Path, start: Path) -> None:
         raise LimbtrackError(f"{output}: exists and is not a model folder")
 
 
-def _run_name(plan: Plan, start: Path) -> str:
+def _parts_manifest(plan: Plan, trunk: str | None, regions: bool) -> PartsManifest:
+    joints, trunks = (
+        plan.manifest.skeleton.joints,
+        (plan.manifest.person_layout, *classic_trunks.LAYOUTS),
+    )
+    if trunk not in (None, *trunks):
+        raise LimbtrackError(f"no trunk is called {trunk!r}; there are {', '.join(trunks)}")
+    if not 2 <= len(joints) <= MAX_JOINTS:
+        raise LimbtrackError(f"a parts network takes 2 to {MAX_JOINTS} joints, not {len(joints)}")
+    return PartsManifest(joints, plan.parts_side, trunk or trunks[0], regions)
+
+
+def _run_name(plan: Plan, parts: PartsManifest | None, start: Path) -> str:
     """Changes with the labels and the starting model, so that only the same run resumes."""
-    digest = hashlib.sha256(repr((plan.manifest, plan.augmentation)).encode())
+    digest = hashlib.sha256(repr((plan.manifest, plan.augmentation, parts)).encode())
     digest.update((start / PERSON_FILE).read_bytes())
     for image in plan.training:
         digest.update(image.name.encode() + image.keypoints.tobytes())

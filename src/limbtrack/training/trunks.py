@@ -1,12 +1,12 @@
 """Feature extractors that give maps at strides 8, 16 and 32."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import nn
 
-from limbtrack.training.layers import Activation, Block, Unit
+from limbtrack.training.layers import Activation, Block, Layer, Unit
 
 
 def _inverted(
@@ -63,18 +63,37 @@ LAYOUTS: dict[str, Callable[[], list[Block]]] = {"blaze": _blaze, "mobile": _mob
 class Trunk(nn.Module):
     """`early` takes RGB values of 0 to 255 to stride 8; `stages` go on from there."""
 
-    def __init__(self, layout: str) -> None:
+    def __init__(
+        self,
+        early: Sequence[nn.Module],
+        early_width: int,
+        stages: Sequence[Sequence[nn.Module]],
+        widths: list[int],
+    ) -> None:
         super().__init__()
-        blocks = LAYOUTS[layout]()
-        halvings = [index for index, block in enumerate(blocks) if block.stride == 2]
-        starts = [halvings[2] + 1, halvings[3], halvings[4], len(blocks)]
-        self.early = nn.Sequential(*blocks[: starts[0]])
-        self.stages = nn.ModuleList(
-            nn.Sequential(*blocks[start:end]) for start, end in itertools.pairwise(starts)
-        )
-        self.frozen = False
-        self.early_width = blocks[starts[0] - 1].outputs
-        self.widths = [blocks[end - 1].outputs for end in starts[1:]]
+        self.early = nn.Sequential(*early)
+        self.stages = nn.ModuleList(nn.Sequential(*stage) for stage in stages)
+        self.early_width, self.widths, self.frozen = early_width, widths, False
+
+    @torch.no_grad()
+    def adopt(self, layers: list[Layer], images: torch.Tensor) -> None:
+        """Compute what `layers` do, with unit filters and norms fitted to `images`."""
+
+        def take_next(unit: Unit, inputs: tuple[torch.Tensor]) -> None:
+            filters, biases = remaining.pop(0)
+            length = filters.flatten(1).norm(dim=1).clamp(min=1e-8)
+            unit.conv.weight.copy_(filters / length[:, None, None, None])
+            variance, mean = torch.var_mean(unit.conv(inputs[0]), dim=(0, 2, 3))
+            gain = (variance + unit.norm.eps).sqrt() * length
+            state = {"running_mean": mean, "running_var": variance, "weight": gain}
+            unit.norm.load_state_dict(state | {"bias": mean * length + biases}, strict=False)
+
+        remaining = list(layers)
+        units = [unit for unit in self.modules() if isinstance(unit, Unit)]
+        hooks = [unit.register_forward_pre_hook(take_next) for unit in units]
+        self.eval()(images)
+        for hook in hooks:
+            hook.remove()
 
     def freeze_early(self) -> None:
         """Stop training the layers with the largest maps, which cost the most per weight."""
@@ -100,3 +119,12 @@ class Trunk(nn.Module):
             x = stage(x)
             features.append(x)
         return features
+
+
+def light_trunk(layout: str) -> Trunk:
+    blocks = LAYOUTS[layout]()
+    halvings = [index for index, block in enumerate(blocks) if block.stride == 2]
+    starts = [halvings[2] + 1, halvings[3], halvings[4], len(blocks)]
+    stages = [blocks[start:end] for start, end in itertools.pairwise(starts)]
+    early_width, *widths = (blocks[end - 1].outputs for end in starts)
+    return Trunk(blocks[: starts[0]], early_width, stages, widths)

@@ -14,12 +14,11 @@ from onnx import numpy_helper
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.skeleton import Skeleton
 from limbtrack.models import person_codec
-from limbtrack.training.networks import Network
 
 HALF_SUFFIX = ".half"  # marks filters that are stored as float16
 
 
-def load(network: Network, path: Path, head_rows: np.ndarray | None = None) -> None:
+def load(network: torch.nn.Module, path: Path, head_rows: np.ndarray | None = None) -> None:
     """Fill `network` from an ONNX file. `head_rows` picks each output channel's old one, or -1."""
     stored = {
         tensor.name.removesuffix(HALF_SUFFIX): torch.tensor(numpy_helper.to_array(tensor)).float()
@@ -42,7 +41,7 @@ def shared_head_rows(old: Skeleton, new: Skeleton) -> np.ndarray:
     return np.concatenate([*maps, np.arange(4 * len(old), person_codec.channel_count(len(old)))])
 
 
-def export(network: Network, template: Path, path: Path) -> None:
+def export(network: torch.nn.Module, template: Path, path: Path) -> None:
     """Write the graph of `template` with the weights of `network`."""
     model, state = _read(template), network.state_dict()
     for tensor in model.graph.initializer:

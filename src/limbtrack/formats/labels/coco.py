@@ -39,7 +39,12 @@ def read(path: Path) -> Labels:
         triples = np.reshape(
             [coco.read_triples(body, len(skeleton)) for body in bodies], (-1, len(skeleton), 3)
         )
-        image = labelled_image(name, picture, triples, _boxes(bodies))
+        video, tracks = (
+            entry.get("vid_id", entry.get("video_id")),
+            [b.get("track_id") for b in bodies],
+        )
+        moment = (str(video), int(entry["frame_id"])) if "frame_id" in entry else None
+        image = labelled_image(name, picture, triples, _boxes(bodies), moment, tracks)
         image.ignored = _boxes(crowds)
         images.append(image)
     return Labels(skeleton, images)
@@ -60,18 +65,24 @@ def write(tracks: Tracks, pictures: Iterable[tuple[int, np.ndarray]], folder: Pa
         with replacing(folder / "images" / name) as partial:
             partial.write_bytes(encode_jpeg(pixels))
         images.append(
-            {"id": frame, "file_name": name, "height": pixels.shape[0], "width": pixels.shape[1]}
+            {
+                "id": frame,
+                "frame_id": frame,
+                "file_name": name,
+                "height": pixels.shape[0],
+                "width": pixels.shape[1],
+            }
         )
         boxes = geometry.to_xywh(poses.boxes.astype(float) + 0.5).round(2).tolist()
-        for box, triples, source in zip(
-            boxes, joints.triples(poses, 0), poses.sources, strict=True
+        for box, triples, source, track in zip(
+            boxes, joints.triples(poses, 0), poses.sources, poses.track_ids.tolist(), strict=True
         ):
             # A guessed pose is no label, unless its user has moved a joint of it.
             guessed = source == Source.FILLED and triples[:, 2].max() < 1
             triples[:, 2] = 2 * (triples[:, 2] > 0)
             annotations.append({
                 "id": len(annotations) + 1, "image_id": frame, "category_id": 1, "bbox": box,
-                "iscrowd": int(guessed), "keypoints": triples.ravel().tolist(),
+                "iscrowd": int(guessed), "keypoints": triples.ravel().tolist(), "track_id": track,
             })  # fmt: skip
     edges = (tracks.skeleton.edge_indices + 1).tolist()
     category = {"id": 1, "name": "body", "keypoints": tracks.skeleton.joints, "skeleton": edges}

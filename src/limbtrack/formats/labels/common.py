@@ -1,6 +1,6 @@
 """What the label readers share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
@@ -38,9 +38,17 @@ def locate_all(names: list[str], folders: list[Path]) -> list[Path]:
 
 
 def labelled_image(
-    name: str, picture: Path | bytes, triples: np.ndarray, boxes: np.ndarray | None = None
+    name: str,
+    picture: Path | bytes,
+    triples: np.ndarray,
+    boxes: np.ndarray | None = None,
+    moment: tuple[str, int] | None = None,
+    tracks: Sequence[int | None] = (None,),
 ) -> LabelledImage:
-    """From (N, J, 3) x, y and COCO visibility, where NaN for the last means visible."""
+    """From (N, J, 3) x, y and COCO visibility, where NaN for the last means visible.
+
+    The `moment` in a video counts where every body has a number in `tracks`.
+    """
     placed = np.isfinite(triples[..., :2]).all(axis=-1) & (triples[..., 2] != 0)
     keypoints = np.where(placed[..., None], triples[..., :2], np.nan)
     visibility = np.where(triples[..., 2] == 1, Visibility.HIDDEN, Visibility.VISIBLE) * placed
@@ -49,6 +57,9 @@ def labelled_image(
     if boxes is not None:
         padded = np.where((geometry.sizes(boxes) > 0).all(axis=1, keepdims=True), boxes, padded)
     real = np.isfinite(padded).all(axis=1)
-    return LabelledImage(
+    image = LabelledImage(
         name, picture, keypoints[real], visibility[real].astype(np.int8), padded[real], real[real]
     )
+    if moment and None not in tracks and len(set(tracks)) == len(tracks):
+        image.moment, image.identities = moment, np.array(tracks, np.int64)[real]
+    return image

@@ -21,13 +21,15 @@ def read(path: Path) -> Labels:
     for frame in labels.labeled_frames:
         if frame.user_instances:
             by_video[id(frame.video)][int(frame.frame_idx)] = frame
-    images = []
+    images, numbers = [], {id(track): number for number, track in enumerate(labels.tracks)}
     for index, video in enumerate(labels.videos):
         frames = by_video[id(video)]
         for number, picture in (_pictures(path, video, set(frames)) if frames else {}).items():
             points = np.stack([body.numpy() for body in frames[number].user_instances])
             triples = np.pad(points, ((0, 0), (0, 0), (0, 1)), constant_values=2)
-            image = labelled_image(f"video {index} frame {number}", picture, triples)
+            tracks = [numbers.get(id(body.track)) for body in frames[number].user_instances]
+            name, moment = f"video {index} frame {number}", (str(index), number)
+            image = labelled_image(name, picture, triples, None, moment, tracks)
             image.exhaustive = not frames[number].unused_predictions
             images.append(image)
     return Labels(skeleton, images)

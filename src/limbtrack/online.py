@@ -4,13 +4,11 @@ from os import PathLike
 
 import numpy as np
 
+from limbtrack import methods
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.poses import Poses
 from limbtrack.grouping.top_down import MIN_JOINT_SCORE
 from limbtrack.models.model import Model, as_model
-from limbtrack.tracking.association import LIVE
-from limbtrack.tracking.camera import Camera
-from limbtrack.tracking.follower import KEY_FRAME_INTERVAL, Follower
 from limbtrack.video.picture import Picture
 from limbtrack.video.reader import Frame
 
@@ -22,19 +20,20 @@ class Tracker:
         self,
         model: Model | str | PathLike[str] | None = None,
         *,
+        method: str = "auto",
         device: str = "cpu",
         every_frame: bool = False,
     ) -> None:
         self.model = as_model(model, device)
-        self._key_interval = 0.0 if every_frame else KEY_FRAME_INTERVAL
+        start = methods.choose(method, self.model, every_frame=every_frame).live
+        if start is None:
+            raise LimbtrackError(f"{method} needs the whole video; auto and embeddings work live")
+        self._start = start
         self.reset()
 
     def reset(self) -> None:
         """Forget everybody, to start on another video."""
-        self._follower, self._camera = Follower(self.model, LIVE), Camera()
-        self._boxes = np.zeros((0, 4))
-        self._time = self._key_time = -np.inf
-        self._count = 0
+        self._step, self._time, self._count = self._start(), -np.inf, 0
 
     def update(self, frame: np.ndarray, time: float) -> Poses:
         """The poses, by track id, in a (height, width, 3) RGB frame taken at `time` seconds."""
@@ -44,10 +43,5 @@ class Tracker:
         if not self._time < frame.time < np.inf:
             raise LimbtrackError(f"times must increase, but {frame.time} follows {self._time}")
         self._time, self._count = frame.time, self._count + 1
-        viewpoint = self._camera.update(frame.picture, self._boxes)
-        detections = None
-        if viewpoint.cut or frame.time - self._key_time >= self._key_interval:
-            detections, self._key_time = self.model.finder.detect(frame.picture), frame.time
-        poses, _ = self._follower.step(frame, viewpoint, detections)
-        self._boxes = poses.boxes
+        poses = self._step(frame)
         return poses[np.argsort(poses.track_ids)].without_joints_below(MIN_JOINT_SCORE)

@@ -11,11 +11,11 @@ from onnx import numpy_helper
 
 from limbtrack.models import person_codec
 from limbtrack.training.layers import Unit
-from limbtrack.training.networks import Network, PersonNetwork
+from limbtrack.training.networks import PersonNetwork
 from limbtrack.training.weights import HALF_SUFFIX
 
 
-def export_graph(network: Network, path: Path) -> None:
+def export_graph(network: torch.nn.Module, path: Path) -> None:
     """Write `network`, which is left on the CPU in evaluation mode, for any batch and size."""
     network.cpu().eval()
     for unit in network.modules():
