@@ -6,18 +6,21 @@ import numpy as np
 
 from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
-from limbtrack.grouping import anatomy
+from limbtrack.grouping import anatomy, top_down
 from limbtrack.grouping.candidates import Candidates
 from limbtrack.grouping.pair_terms import PairTerms
 from limbtrack.models import parts_codec, stages
 from limbtrack.models.parts import Evidence, Parts
 from limbtrack.models.person_codec import sigmoid
-from limbtrack.models.stages import PersonMaps, Proposals
+from limbtrack.models.stages import MapReader, PersonMaps, Proposals
 from limbtrack.multicut import fast
 from limbtrack.multicut.problem import APART, SUPPRESSED, Problem
+from limbtrack.video.picture import Picture
 
 MAX_PEOPLE = 40
 _LEAST_ROOT = 0.3  # the summed chances of the joints of a head
+_LEAST_PERSON = 0.05
+_PLAIN_DISCOUNT = 2.5  # log-odds; a peak of a conditioned map is the better placed
 _KEPT = -10.0  # a person node's own cost
 
 
@@ -26,16 +29,7 @@ class Graph(NamedTuple):
 
     nodes: Candidates
     problem: Problem
-    people: int = 0
-
-    def joints_of(self, clusters: np.ndarray, needs_person: bool) -> np.ndarray:
-        """`clusters` without the person nodes, and if needed without the joints that have none."""
-        count = len(clusters) - self.people
-        clusters = np.where(
-            np.isin(clusters, clusters[count:]) | (not needs_person), clusters, SUPPRESSED
-        )
-        clusters[count:] = SUPPRESSED
-        return clusters
+    people: np.ndarray = np.zeros(0)  # the confidence of each
 
 
 def bottom_up(found: Candidates, terms: PairTerms, linked: np.ndarray) -> Graph:
@@ -73,11 +67,19 @@ def find_people(parts: Parts, evidence: Evidence, found: Candidates, terms: Pair
     )
 
 
+def person_maps(reader: MapReader, picture: Picture, people: Proposals) -> PersonMaps:
+    """A head says little of its body's extent, so a first look only frames the second."""
+    first = reader.maps(picture, people).poses
+    rows = top_down.distinct(first, _LEAST_PERSON)
+    return reader.maps(picture, top_down.proposals_from(first[rows], picture, people.support[rows]))
+
+
 class Conditioned(NamedTuple):
     """Candidates, the conditioned maps' own peaks among them, and what each person says of each."""
 
     found: Candidates
     people: Candidates
+    confidence: np.ndarray  # of each person
     features: np.ndarray  # (people, candidates, features)
 
 
@@ -96,6 +98,7 @@ def condition(parts: Parts, evidence: Evidence, found: Candidates, maps: PersonM
 
     rows, types = np.nonzero(scores > 0.02)
     peaks = nodes(rows, types, keypoints[rows, types], np.log(scores / (1 - scores))[rows, types])
+    found = found._replace(odds=found.odds - _PLAIN_DISCOUNT)
     found = Candidates(*map(np.concatenate, zip(found, peaks, strict=True)))
     found = found.pick(np.lexsort((-found.odds, found.joints)))
     everyone, roots = np.arange(len(poses)), keypoints[:, parts.anchors].mean(axis=1)
@@ -106,7 +109,7 @@ def condition(parts: Parts, evidence: Evidence, found: Candidates, maps: PersonM
     near, sure = np.exp(-10 * apart), scores[:, found.joints]
     alone = np.ones_like(near), np.broadcast_to(poses.confidence[:, None], near.shape)
     columns = [*alone, values, np.exp(values), apart.clip(max=2), near, sure, near * sure]
-    return Conditioned(found, people, np.stack(columns, axis=-1))
+    return Conditioned(found, people, poses.confidence, np.stack(columns, axis=-1))
 
 
 def propagate(
@@ -126,11 +129,11 @@ def propagate(
     return rows, np.concatenate([conditioned.features[:, rows], support[..., None]], axis=-1)
 
 
-def top_down(
+def with_people(
     conditioned: Conditioned, terms: PairTerms, stages: np.ndarray, weights: np.ndarray
 ) -> Graph:
     """Person edges replace the cross-type ones. They are settled from the root outwards."""
-    found, people, _ = conditioned
+    found, people, confidence, _ = conditioned
     count = len(found.joints)
     odds = np.zeros((len(people.joints), count))
     for stage, own in enumerate(weights):
@@ -145,4 +148,4 @@ def top_down(
         np.vstack([alike.edges, np.column_stack([joints, owners + count]), rivals]),
         np.concatenate([alike.joins.ravel(), -odds.ravel(), np.full(len(rivals), APART)]),
     )
-    return Graph(nodes, problem, len(odds))
+    return Graph(nodes, problem, confidence)

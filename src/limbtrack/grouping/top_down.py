@@ -17,13 +17,13 @@ def proposals_from(expected: Poses, picture: Picture, support: np.ndarray) -> Pr
     return Proposals(boxes, support, expected.without_joints_below(0.3))
 
 
-def distinct(poses: Poses, model: Model, min_confidence: float) -> np.ndarray:
+def distinct(poses: Poses, min_confidence: float, most: int | None = None) -> np.ndarray:
     """The rows of each body's best pose, best first."""
     rows = np.flatnonzero(poses.confidence >= min_confidence)
     poses = poses[rows]
     same = poses.similarity(poses, 0.075) > _SAME_POSE
     same |= geometry.iou(poses.boxes[:, None], poses.boxes) > 0.85
-    return rows[geometry.suppress(same, poses.confidence)[: model.max_bodies]]
+    return rows[geometry.suppress(same, poses.confidence)[:most]]
 
 
 def find_poses(
@@ -34,4 +34,4 @@ def find_poses(
     poses = model.reader.read(
         picture, Proposals(detections.boxes[likely], detections.scores[likely])
     )
-    return poses[distinct(poses, model, min_confidence)]
+    return poses[distinct(poses, min_confidence, model.max_bodies)]

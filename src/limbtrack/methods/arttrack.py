@@ -19,6 +19,8 @@ from limbtrack.tracking import space_time
 from limbtrack.video.picture import Picture
 from limbtrack.video.reader import Frame
 
+_JOINTS_SHARE = 0.3  # of a pose's confidence; the rest is its person node's
+
 
 @dataclass(frozen=True)
 class ArtTrack:
@@ -47,12 +49,13 @@ class ArtTrack:
         if self.reader is None:
             return found
         people = arttrack.find_people(self.parts, evidence, found, self._terms)
-        return arttrack.condition(self.parts, evidence, found, self.reader.maps(picture, people))
+        maps = arttrack.person_maps(self.reader, picture, people)
+        return arttrack.condition(self.parts, evidence, found, maps)
 
     def graph(self, found: Candidates | Conditioned) -> Graph:
         if isinstance(found, Candidates):
             return arttrack.bottom_up(found, self._terms, self._linked)
-        return arttrack.top_down(found, self._terms, self._stages, self.parts.numbers["person"])
+        return arttrack.with_people(found, self._terms, self._stages, self.parts.numbers["person"])
 
     def group(self, found: Candidates | Conditioned, evidence: Evidence) -> Poses:
         graph = self.graph(found)
@@ -68,5 +71,13 @@ class ArtTrack:
         return bottom_up(self.parts, lambda p, e: self.group(self.detect(p, e), e), follow)
 
     def _poses(self, graph: Graph, clusters: np.ndarray, evidence: Evidence) -> Poses:
-        clusters = graph.joints_of(clusters, needs_person=self.reader is not None)
-        return candidates.assemble(graph.nodes, clusters, self.parts.skeleton, evidence.fit)
+        if self.reader is None:
+            return candidates.assemble(graph.nodes, clusters, self.parts.skeleton, evidence.fit)
+        joints, owners = np.split(clusters, [len(clusters) - len(graph.people)])
+        kept = np.flatnonzero(np.isin(joints, owners))
+        poses = candidates.assemble(
+            graph.nodes.pick(kept), joints[kept], self.parts.skeleton, evidence.fit
+        )
+        own = (poses.track_ids[:, None] == owners) @ graph.people
+        poses.confidence[:] = poses.confidence**_JOINTS_SHARE * own ** (1 - _JOINTS_SHARE)
+        return poses

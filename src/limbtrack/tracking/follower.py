@@ -43,7 +43,7 @@ class Follower:
 
         proposals = self._propose(frame, expected, support, detections)
         poses = self._model.reader.read(frame.picture, proposals)
-        kept = top_down.distinct(poses, self._model, _MIN_CONFIDENCE)
+        kept = top_down.distinct(poses, _MIN_CONFIDENCE, self._model.max_bodies)
         poses = poses[kept].taken_at(frame.number, frame.time)
         looks = appearance.describe(poses, frame.picture)
         ids = self._associator.match(poses, looks)

@@ -135,7 +135,9 @@ def _person_weights(
     """(stages, features). Each stage is fitted on what the fitted earlier ones believe."""
     stages, cases = anatomy.stages(parts.skeleton, parts.anchors), []
     for (scene, evidence), some in zip(seen, found, strict=True):
-        maps = reader.maps(Picture(scene.image), arttrack.find_people(parts, evidence, some, terms))
+        maps = arttrack.person_maps(
+            reader, Picture(scene.image), arttrack.find_people(parts, evidence, some, terms)
+        )
         conditioned = arttrack.condition(parts, evidence, some, maps)
         (keypoints, boxes), expected = scene.bodies, conditioned.people.expected
         alike = np.nansum(geometry.joint_similarity(expected[:, None], keypoints, boxes, 0.07), -1)
