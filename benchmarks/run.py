@@ -28,6 +28,7 @@ PARTS = {
     "linking": linking.accuracy,
     "occlusion": occlusion.pillar,
     "scaling": scaling.commands,
+    "method-scaling": scaling.methods,
     "methods": graph_methods.photos,
     "method-tracks": graph_tracking.tracking,
     "matching": graph_tracking.matching,
@@ -48,8 +49,8 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default"
     )
-    parser.add_argument("--peer-python", type=Path, required=True)
-    parser.add_argument("--peer-weights", type=Path, required=True)
+    parser.add_argument("--peer-python", type=Path)
+    parser.add_argument("--peer-weights", type=Path)
     parser.add_argument("--repeats", type=int, default=3, help="of each timing; the median counts")
     parser.add_argument("--hog-python", type=Path, help="an interpreter that has OpenCV 4")
     parser.add_argument("--minutes", type=float, default=10, help="of each run of `retrained`")

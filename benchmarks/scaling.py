@@ -5,6 +5,7 @@ from bench import Bench, Figures, execute, ours, timed
 
 import limbtrack
 from limbtrack import formats
+from limbtrack.methods import METHODS
 from limbtrack.metrics.evaluate import evaluate
 from limbtrack.render.plots import plot_tracks
 from limbtrack.simulation import Scene, Walker
@@ -62,6 +63,17 @@ def commands(bench: Bench) -> Figures:
         growth = [round(taken[size] / base, 1) for size in (SIZES[0], *SIZES[2:])]
         yield name, {"share of track's time": share, "1 person, 50, 10x as long": growth}
     yield from _link_rate(bench)
+
+
+def methods(bench: Bench) -> Figures:
+    """Frames a second through the API. Clips are brief, as the exact solver is slow in a crowd."""
+    model, videos = limbtrack.Model(), []
+    for people, frames in ((1, 3), (1, 3), (10, 3), (50, 3), (10, 30)):  # the first is a warm-up
+        videos.append((bench.work / f"crowd-{people}-{frames}.mp4", frames))
+        _crowd(people, frames / 25).write(videos[-1][0])
+    for name in METHODS:
+        rates = [n / timed(limbtrack.track, v, model=model, method=name) for v, n in videos]
+        yield name, {"1 person, 10, 50, 10 for 10x as long": np.round(rates[1:], 1).tolist()}
 
 
 def _link_rate(bench: Bench) -> Figures:

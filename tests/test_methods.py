@@ -109,10 +109,17 @@ def test_embeddings_work_live_and_the_others_say_that_they_do_not(walk, model):
         limbtrack.Tracker(model, method="arttrack-bu")
 
 
-def test_a_model_without_a_parts_network_says_so(run, short_clip, tmp_path):
+def test_a_model_without_a_sound_parts_network_says_so(run, short_clip, tmp_path):
     shutil.copytree(BUNDLED, tmp_path / "plain", ignore=shutil.ignore_patterns("parts.*"))
     outcome = run("track", short_clip, "-o", "a.csv", "--model", "plain", "--method", "deepcut")
     assert outcome.refuses("plain", "--parts")
+    shutil.copytree(BUNDLED, tmp_path / "broken")
+    for contents in ({"layout": np.zeros(2)}, {"layout": np.array([print], object)}):
+        np.savez(tmp_path / "broken/parts.npz", **contents)
+        outcome = run(
+            "track", short_clip, "-o", "a.csv", "--model", "broken", "--method", "deepcut"
+        )
+        assert outcome.refuses("parts.npz")
 
 
 def test_ideal_votes_meet_their_own_body_and_keep_identities_through_a_crossing(parts, scene):

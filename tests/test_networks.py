@@ -7,6 +7,7 @@ import torch
 import limbtrack
 from limbtrack import LimbtrackError, Skeleton
 from limbtrack.core import geometry, human
+from limbtrack.methods import METHODS
 from limbtrack.models import detector_codec, person_codec
 from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest
 from limbtrack.models.runtime import OnnxRuntime, OpenVinoRuntime
@@ -116,6 +117,15 @@ def test_the_bundled_model_is_small_and_names_no_path():
     contents = b"".join(path.read_bytes() for path in BUNDLED.iterdir())
     assert len(contents) < 25e6
     assert b"site-packages" not in contents
+
+
+@pytest.mark.parametrize("method", METHODS[:-1])
+def test_a_version_1_model_still_finds_its_joints(request, method):
+    """Its graphs are tiny: they take red for the head and green for the tail."""
+    picture = np.full((128, 128, 3), 114, np.uint8)
+    picture[56:72, 40:56], picture[56:72, 64:80] = (255, 0, 0), (0, 255, 0)
+    found = limbtrack.pose(picture, model=request.path.parent / "stored/model-v1", method=method)
+    assert np.abs(found.keypoints - [[[47.5, 63.5], [71.5, 63.5]]]).max() < 8.1 and len(found) == 1
 
 
 def test_a_version_1_manifest_opens_whole(request):

@@ -30,8 +30,10 @@ class Candidates(NamedTuple):
     def pick(self, rows: np.ndarray) -> "Candidates":
         return Candidates(*(column[rows] for column in self))
 
-    def surest(self, count: int) -> "Candidates":
-        return self.pick(np.sort(np.argsort(-self.odds, kind="stable")[:count]))
+    def distinct(self) -> np.ndarray:
+        """Which have no surer candidate of their joint in nearly the same place."""
+        near = np.linalg.norm(self.points[:, None] - self.points, axis=-1) < _DUPLICATE * self.sizes
+        return np.flatnonzero(~np.triu(near & (self.joints[:, None] == self.joints), 1).any(axis=0))
 
 
 def peaks(logits: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -83,9 +85,8 @@ def detect(evidence: Evidence, calibration: np.ndarray, refine: bool = True) -> 
     points = points if refine else evidence.origins[cells]
     odds = calibration[0] * logits[cells, joints] + calibration[1]
     expected = np.zeros((len(cells), logits.shape[1], 2))
-    duplicate = np.linalg.norm(points[:, None] - points, axis=-1) < _DUPLICATE * sizes[:, 4]
-    duplicate = np.triu(duplicate & (joints[:, None] == joints), 1).any(axis=0)
-    return Candidates(joints, cells, points, sizes[:, 4], odds, expected).pick(~duplicate)
+    found = Candidates(joints, cells, points, sizes[:, 4], odds, expected)
+    return found.pick(found.distinct())
 
 
 def assemble(found: Candidates, clusters: np.ndarray, skeleton: Skeleton, fit: np.ndarray) -> Poses:

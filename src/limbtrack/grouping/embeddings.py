@@ -28,9 +28,9 @@ def detect(evidence: Evidence, calibration: np.ndarray) -> tuple[Candidates, Emb
     odds = calibration[0] * logits[cells, joints].clip(max=3) + calibration[1]
     expected = np.zeros((len(cells), logits.shape[1], 2))
     found = Candidates(joints, cells, origins + STRIDE * steps, sizes, odds, expected)
-    return found, Embedded(
-        evidence.read("tags", cells)[np.arange(len(cells)), joints], centres, sizes
-    )
+    found = found.pick(rows := found.distinct())
+    tags = evidence.read("tags", found.cells)[np.arange(len(rows)), found.joints]
+    return found, Embedded(tags, centres[rows], found.sizes)
 
 
 def group(

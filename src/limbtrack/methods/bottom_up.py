@@ -8,6 +8,8 @@ from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.poses import Poses
 from limbtrack.core.threads import ahead
 from limbtrack.methods.method import Method
+from limbtrack.models import parts_codec
+from limbtrack.models.manifest import PARTS_NUMBERS_FILE
 from limbtrack.models.model import Model
 from limbtrack.models.parts import Evidence, Parts
 from limbtrack.tracking import tracklets
@@ -18,6 +20,15 @@ from limbtrack.video.reader import Frame
 
 DOUBT = 0.35
 LEAST_TRACKED = 0.25
+_TERMS = (
+    "calibration.scores",
+    "calibration.heat",
+    "layout",
+    "geometric",
+    "conditioned",
+    "temporal",
+    "person",
+)
 Find = Callable[[Picture, Evidence], Poses]
 Follow = Callable[[Iterable[tuple[Frame, Evidence]]], Iterator[tuple[Frame, Poses]]]
 
@@ -25,7 +36,12 @@ Follow = Callable[[Iterable[tuple[Frame, Evidence]]], Iterator[tuple[Frame, Pose
 def load_parts(model: Model) -> Parts:
     if not model.path.is_dir():
         raise LimbtrackError(f"{model.path}: another tool's model works with the auto method only")
-    return Parts.load(model.path, model.device)
+    parts = Parts.load(model.path, model.device)
+    heads = parts_codec.heads(len(parts.skeleton)).items()
+    wrong = [n for n, head in heads if len(parts.numbers.get(f"{n}.out.bias", ())) != head.outputs]
+    if wrong := wrong + [name for name in _TERMS if name not in parts.numbers]:
+        raise LimbtrackError(f"{model.path / PARTS_NUMBERS_FILE}: has no {wrong[0]} that fit")
+    return parts
 
 
 def in_view(poses: Poses, picture: Picture, min_confidence: float) -> Poses:
