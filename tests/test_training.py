@@ -112,14 +112,16 @@ def test_augmented_joints_stay_on_their_body_parts(labels):
         found.images,
         pictures,
         manifest,
-        Augmentation(True, 1, strength=0),
+        Augmentation(True, 1, strength=0, bend=0.5),
         np.random.default_rng(0),
     )
     batch = next(iter(samples))
     for image, points in zip(batch.image, batch.keypoints, strict=True):
         if np.isfinite(points).all():
             head, left, right, tail = points @ [1, 1j]
-            assert image[round(head.imag), round(head.real)].tolist() == [230, 40, 40]
+            assert image[round(head.imag), round(head.real)].tolist() == pytest.approx(
+                [230, 40, 40], abs=20
+            )
             assert ((right - left) / (head - tail)).imag > 0
     assert np.isfinite(batch.keypoints).all(axis=(1, 2)).sum() > 20
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from limbtrack.core import geometry
 from limbtrack.core.labels import LabelledImage
 
 
@@ -16,6 +17,7 @@ class Augmentation:
     any_angle: float = 0.1  # the share of samples turned by any angle, not just tilted
     body_sizes: tuple[float, float] = (20, 300)  # a body's longer side as the detector sees it
     strength: float = 1.0  # scales how often colour, blur and occlusion are applied
+    bend: float = 0.0  # the share of crops whose limbs are swung to new poses
 
     def draw_mirror(self, rng: np.random.Generator) -> bool:
         return self.mirror and rng.random() < 0.5
@@ -42,6 +44,36 @@ def turn_box(box: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> np.ndar
 def turn_boxes(image: LabelledImage, matrix: np.ndarray) -> np.ndarray:
     bodies = zip(image.boxes, image.keypoints, image.visibility > 0, strict=True)
     return np.reshape([turn_box(box, points[on], matrix) for box, points, on in bodies], (-1, 4))
+
+
+def bend(
+    crop: np.ndarray, points: np.ndarray, box: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Swing and stretch a body's outer parts about its middle, each direction its own way.
+
+    A few labelled frames hold few poses, which a network would otherwise learn by heart.
+    """
+    centre, radius = geometry.centres(box) @ [1, 1j], geometry.sizes(box).max() / 2
+    waves = np.arange(1, 6)
+    heights = (rng.normal(0, 0.1, (5, 2)) @ [1, 2.5j]) / waves**0.8
+    phases = rng.uniform(0, 2 * np.pi, 5)
+
+    def source(place: np.ndarray) -> np.ndarray:
+        out = place - centre
+        change = np.cos(np.angle(out)[..., None] * waves + phases) @ heights
+        return centre + out * np.exp(change * np.clip(1.6 * np.abs(out) / radius - 0.3, 0, 1))
+
+    moved = wanted = points @ [1, 1j]
+    for _ in range(20):
+        moved = moved + 0.4 * (wanted - source(moved))
+    if (np.abs(source(moved) - wanted) > 0.5).any():
+        return crop, points  # the picture has folded over
+    y, x = 4 * np.indices((crop.shape[0] // 4, crop.shape[1] // 4)) + 1.5
+    steps = (source(x + 1j * y) - x - 1j * y).astype(np.complex64)[..., None].view(np.float32)
+    places = np.indices(crop.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
+    places = places + cv2.resize(steps, (crop.shape[1], crop.shape[0]))
+    bent = cv2.remap(crop, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return bent, np.column_stack([moved.real, moved.imag])
 
 
 def recolour(picture: np.ndarray, rng: np.random.Generator, strength: float) -> np.ndarray:

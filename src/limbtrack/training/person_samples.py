@@ -98,6 +98,11 @@ class PersonSamples:
             fit, np.reshape([hint, shown, whole], (3, 2, 2))
         ).reshape(3, 4)
 
+        if side is None and (visibility > 0).any() and rng.random() < self.augmentation.bend:
+            before = geometry.extents(points)
+            crop, points = augment.bend(crop, points, shown, rng)
+            hint, shown, whole = np.array([hint, shown, whole]) + geometry.extents(points) - before
+
         cover = np.zeros(shape, np.uint8)
         if side is not None:
             beyond = np.array([0, 0, shape[1], shape[0]], float)

@@ -85,7 +85,11 @@ def make_plan(labels: Labels, pictures: Pictures, base: Manifest, mirror: bool |
         * (not validation),
     ]
     augmentation = Augmentation(
-        mirror, 1.0 if any_way_up else 0.1, (smallest, largest), strength=0.5
+        mirror,
+        1.0 if any_way_up else 0.1,
+        (smallest, largest),
+        strength=0.5,
+        bend=0.75 if any_way_up else 0.25,
     )
     parts_side = _multiple_of_32(_PARTS_BODY / np.median(shares), 128, 1280)
     return Plan(manifest, augmentation, training, validation or posed, parts_side, notes)
