@@ -77,16 +77,18 @@ def test_the_exported_network_gives_the_trained_ones_output(scene, tmp_path, fil
         )
     else:
         weights.load(network := Detector(MANIFEST.detector_layout), BUNDLED / file)
+    torch.manual_seed(0)
     with torch.no_grad():
         for parameter in network.parameters():
-            parameter *= 1 + 0.03 * torch.randn_like(parameter)
+            # Rounded as the file stores them.
+            parameter.copy_((parameter * (1 + 0.03 * torch.randn_like(parameter))).half())
         expected = network.eval()(*map(torch.from_numpy, inputs)).numpy()
     weights.export(network, BUNDLED / file, tmp_path / file)
     exact = OnnxRuntime(tmp_path / file, "CPUExecutionProvider").run([tuple(inputs)] * 2)[1][0]
     np.testing.assert_allclose(exact, expected, atol=0.05, rtol=0.02)
-    assert (
-        np.abs(OpenVinoRuntime(tmp_path / file).run([tuple(inputs)])[0][0] - expected).mean() < 0.06
-    )
+    # OpenVINO computes in bfloat16 where the processor has it.
+    quick = OpenVinoRuntime(tmp_path / file).run([tuple(inputs)])[0][0]
+    assert np.abs(quick - expected).mean() < 0.04 * expected.std()
 
 
 def test_joints_of_the_same_name_keep_their_maps():

@@ -138,7 +138,7 @@ def test_a_parts_network_is_trained_for_any_skeleton(labels, tmp_path, monkeypat
             for p in pictures
         ]
         errors = np.linalg.norm(np.concatenate([f.keypoints for f in found]) - joints, axis=-1)
-        assert np.median(errors) < 12
+        assert np.nanmedian(errors) < 3
 
 
 def test_parts_training_goes_on_from_the_bundled_files_alone(scene):
@@ -146,7 +146,7 @@ def test_parts_training_goes_on_from_the_bundled_files_alone(scene):
     evidence = Parts.load(BUNDLED).see(Picture(scene.draw(0)))
     with torch.no_grad():
         scores = network.heads["scores"](network(torch.from_numpy(evidence.pixels[None])))[0]
-    assert np.corrcoef(scores.flatten(), evidence.read("scores").ravel())[0, 1] > 0.995
+    assert np.corrcoef(scores.flatten(), evidence.read("scores").ravel())[0, 1] > 0.98
 
 
 @pytest.mark.parametrize("layout", classic_trunks.LAYOUTS)

@@ -118,7 +118,7 @@ class _Program:
         together = values[self._z].sum(axis=(1, 3)) + np.eye(len(kept)) > 0.5
         clusters = np.full(len(kept), SUPPRESSED)
         clusters[kept] = np.unique(together.argmax(axis=1)[kept], return_inverse=True)[1]
-        return clusters, values[self._x].argmax(axis=1)
+        return clusters, np.where(self._x == _ABSENT, -1, values[self._x]).argmax(axis=1)
 
     def _add(self, plus: np.ndarray, minus: np.ndarray, limit: float) -> None:
         """For each row: the variables in `plus`, less those in `minus`, come to `limit` at most."""

@@ -99,8 +99,10 @@ def write(
 
 
 def _plot_losses(histories: dict[str, list[dict[str, float]]], path: Path) -> None:
-    figure = new_figure(10, 4)
-    for axis, (name, history) in zip(figure.subplots(1, 2), histories.items(), strict=True):
+    figure = new_figure(5 * len(histories), 4)
+    for axis, (name, history) in zip(
+        figure.subplots(1, len(histories)), histories.items(), strict=True
+    ):
         minutes = [point["seconds"] / 60 for point in history]
         for term in list(history[0])[1:] if history else ():
             axis.plot(minutes, [point[term] for point in history], label=term)
