@@ -12,7 +12,7 @@ from limbtrack.multicut import exact
 from limbtrack.multicut.problem import APART, SUPPRESSED, Problem, Solution
 
 MAX_CANDIDATES = 150  # in one program; the surest stay
-MAX_SECONDS = 10.0  # for one program
+MAX_SECONDS = 2.0  # for one program
 GAP = 0.01
 _MAX_LABELS = 3
 _ONE_PLACE = 0.025  # body sizes
