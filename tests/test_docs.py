@@ -43,7 +43,7 @@ def test_links_lead_somewhere(page):
     for file, anchor in re.findall(
         r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
     ):
-        text = (page.parent / file if file else page).read_text(encoding="utf-8")
+        text = (page.parent / file if file else page).read_text("utf-8", errors="replace")
         headings = [
             re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-")
             for h in re.findall(r"^#+ (.*)", text, re.M)
