@@ -99,7 +99,7 @@ def condition(parts: Parts, evidence: Evidence, found: Candidates, maps: PersonM
     rows, types = np.nonzero(scores > 0.02)
     peaks = nodes(rows, types, keypoints[rows, types], np.log(scores / (1 - scores))[rows, types])
     found = found._replace(odds=found.odds - _PLAIN_DISCOUNT)
-    found = Candidates(*map(np.concatenate, zip(found, peaks, strict=True)))
+    found = found.followed_by(peaks)
     found = found.pick(np.lexsort((-found.odds, found.joints)))
     everyone, roots = np.arange(len(poses)), keypoints[:, parts.anchors].mean(axis=1)
     people = nodes(everyone, np.full(len(poses), joints), roots, np.full(len(poses), -_KEPT))
@@ -142,7 +142,7 @@ def with_people(
     alike = bottom_up(found, terms, np.eye(len(stages), dtype=bool)).problem
     owners, joints = np.indices(odds.shape).reshape(2, -1)
     rivals = np.column_stack(np.triu_indices(len(odds), 1)) + count
-    nodes = Candidates(*map(np.concatenate, zip(found, people, strict=True)))
+    nodes = found.followed_by(people)
     problem = Problem.with_fixed_labels(
         -nodes.odds,
         np.vstack([alike.edges, np.column_stack([joints, owners + count]), rivals]),

@@ -30,6 +30,9 @@ class Candidates(NamedTuple):
     def pick(self, rows: np.ndarray) -> "Candidates":
         return Candidates(*(column[rows] for column in self))
 
+    def followed_by(self, others: "Candidates") -> "Candidates":
+        return Candidates(*map(np.concatenate, zip(self, others, strict=True)))
+
     def distinct(self) -> np.ndarray:
         """Which have no surer candidate of their joint in nearly the same place."""
         near = np.linalg.norm(self.points[:, None] - self.points, axis=-1) < _DUPLICATE * self.sizes

@@ -19,11 +19,11 @@ _MEMORY = 0.12  # seconds for which a leg keeps its difference from the prior
 
 
 @cache
-def _cycle(prior: gait.GaitPrior) -> np.ndarray:
-    return gait.legs(prior.angles_at(np.arange(_PHASES) / _PHASES))
+def _cycle() -> np.ndarray:
+    return gait.legs(gait.bundled().angles_at(np.arange(_PHASES) / _PHASES))
 
 
-def fill_legs(track: Poses, prior: gait.GaitPrior | None = None) -> None:
+def fill_legs(track: Poses) -> None:
     """Change, in place, one track whose gaps are already interpolated."""
     skeleton = track.skeleton
     if not {*_LEGS, *_HIPS} <= set(skeleton.joints):
@@ -50,7 +50,7 @@ def fill_legs(track: Poses, prior: gait.GaitPrior | None = None) -> None:
             [s[np.unique(np.linspace(0, len(s) - 1, _SAMPLES).round().astype(int))] for s in sides]
         )
         legs = track.keypoints[rows][:, joints] - track.keypoints[rows][:, hips]
-        guess = _walk(_cycle(prior or gait.bundled()), times[rows], legs, times[start:stop])
+        guess = _walk(_cycle(), times[rows], legs, times[start:stop])
         if guess is not None:
             moves = guess + track.keypoints[start:stop, hips] - track.keypoints[start:stop, joints]
             for name, move in zip(_LEGS, moves.swapaxes(0, 1), strict=True):

@@ -98,7 +98,7 @@ def _with_far_copy(
     step = distance * np.array([np.cos(angle), np.sin(angle)])
     copy = found._replace(points=found.points + step, expected=found.expected + step)
     others = np.where(owners == _NOBODY, _NOBODY, owners + owners.max(initial=0) + 1)
-    both = Candidates(*map(np.concatenate, zip(found, copy, strict=True)))
+    both = found.followed_by(copy)
     order = np.argsort(both.joints, kind="stable")
     return both.pick(order), np.append(owners, others)[order]
 
