@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from limbtrack.core.labels import LabelledImage, Visibility
 BODY = human.BODY
 HELD_OUT_EVERY = 20  # one COCO photo in this many is kept for choosing between designs
 _FACE, _ANKLES = BODY.indices(BODY.joints[:5]), BODY.indices(["left_ankle", "right_ankle"])
+_HEAD_TOP = BODY.index("head_top")
 # A joint that a data set lacks is absent where all of these are, and unknown otherwise.
 _NEIGHBOURS = {
     **dict.fromkeys(("neck", "head_top"), BODY.joints[:7]),
@@ -73,17 +75,43 @@ def _box_from_joints(keypoints: np.ndarray) -> np.ndarray:
     )
 
 
-def load(
-    data: Path, teacher_labels: Path | None
-) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    """Training pictures and held-out ones, with the joints that `label_feet.py` has added."""
+def load(data: Path, work: Path | None) -> tuple[list[LabelledImage], list[LabelledImage]]:
+    """Training pictures and held-out ones, with the model-made labels that `work` holds."""
     coco, lsp = read(data / "coco-train", is_coco=True), read(data / "lsp", is_coco=False)
-    if teacher_labels:
-        added = np.load(teacher_labels)["keypoints"]
+    if work and (work / "feet.npz").exists():
+        added = np.load(work / "feet.npz")["keypoints"]
         starts = np.cumsum([len(image.boxes) for image in coco + lsp])
         for image, keypoints in zip(coco + lsp, np.split(added, starts[:-1]), strict=True):
             new = np.isfinite(keypoints[..., 0]) & (image.visibility == Visibility.UNKNOWN)
             image.keypoints[new], image.visibility[new] = keypoints[new], Visibility.VISIBLE
+    if work and (work / "boxes.npz").exists():
+        found = np.load(work / "boxes.npz")
+        each = np.split(found["rows"], np.cumsum(found["counts"])[:-1])
+        lsp = [_with_everybody(image, rows) for image, rows in zip(lsp, each, strict=True)]
     held_out = coco[::HELD_OUT_EVERY]
     del coco[::HELD_OUT_EVERY]
     return coco + lsp, held_out
+
+
+def _with_everybody(image: LabelledImage, rows: np.ndarray) -> LabelledImage:
+    """An LSP photo with a detector's boxes, if one of them fits its labelled person."""
+    boxes, sure = rows[:, :4], rows[:, 4] > 0.9
+    overlap = geometry.iou(image.boxes[0], boxes)
+    if (overlap * sure).max(initial=0) < 0.65:
+        return image
+    own = (overlap * sure).argmax()
+    others = sure & (geometry.iou(boxes[own], boxes) < 0.6)
+    doubtful = ~sure & (geometry.iou(boxes[:, None], boxes[sure]).max(axis=1) < 0.5)
+    padding = ((0, others.sum()), (0, 0))
+    whole = (image.visibility[0, _ANKLES] > 0).all() and np.isfinite(
+        image.keypoints[0, _HEAD_TOP, 0]
+    )
+    return replace(
+        image,
+        keypoints=np.pad(image.keypoints, (*padding, (0, 0)), constant_values=np.nan),
+        visibility=np.pad(image.visibility, padding, constant_values=Visibility.UNKNOWN),
+        boxes=np.vstack([boxes[own], boxes[others]]),
+        whole=np.pad([whole], padding[0]),
+        ignored=boxes[doubtful],
+        exhaustive=True,
+    )

@@ -1,30 +1,31 @@
-"""Train one of the bundled model's networks on one core, and export it into the package.
+"""Train the bundled detector or person network, and export it into the package.
 
 It starts from the bundled network, or from third-party starting weights with `--fresh`. Run it
-again with the same work folder to resume.
+again with the same work folder to resume. `teacher` trains a large person network, and `student`
+is `person` with that one's help.
 """
 
 import argparse
-import time
 from functools import partial
 from pathlib import Path
 
-import cv2
+import feeding
 import figures
+import fitting
 import numpy as np
 import people
 import starting_weights
+import teacher
 import torch
 
 from limbtrack.core import human
 from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest
-from limbtrack.training import loop, losses, weights
+from limbtrack.training import losses, weights
 from limbtrack.training.augment import Augmentation
 from limbtrack.training.detector_samples import DetectorSamples
 from limbtrack.training.graphs import export_graph
 from limbtrack.training.networks import Detector, PersonNetwork
 from limbtrack.training.person_samples import PersonSamples
-from limbtrack.training.pictures import Pictures
 
 MANIFEST = Manifest(
     skeleton=human.BODY,
@@ -36,55 +37,74 @@ MANIFEST = Manifest(
     detector_layout="mobile",
     person_layout="blaze",
 )
+SIGMAS = np.array(MANIFEST.sigmas)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("network", choices=["person", "detector"])
-    parser.add_argument("data", type=Path, help="the folder that holds coco-train and lsp")
-    parser.add_argument("work", type=Path, help="for checkpoints; holds feet.npz")
-    parser.add_argument("--minutes", type=float, required=True, help="of processor time")
-    parser.add_argument("--fresh", type=Path, metavar="pose_landmark_full.tflite")
-    parser.add_argument("--output", type=Path, default=BUNDLED)
-    parser.add_argument("--device", default="cpu")
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-
-    rng = np.random.default_rng()
-    images = people.load(options.data, options.work / "feet.npz")[0] + figures.draw(150, rng)
-    if options.network == "person":
-        file, layout = PERSON_FILE, MANIFEST.person_layout
-        network = PersonNetwork(layout, len(human.BODY))
-        batches = PersonSamples(images, Pictures(), MANIFEST, Augmentation(), rng)
-        loss = partial(losses.person_loss, sigmas=np.array(MANIFEST.sigmas))
-    else:
-        file, layout = DETECTOR_FILE, MANIFEST.detector_layout
-        network = Detector(layout)
-        batches = DetectorSamples(images, Pictures(), Augmentation(), rng)
-        loss = losses.detector_loss
-
-    if options.fresh:
-        blaze = layout == "blaze"
-        layers = (
-            starting_weights.blazepose(options.fresh) if blaze else starting_weights.mobilenet()
-        )
-        network.trunk.adopt(layers, torch.from_numpy(next(iter(batches))[0]))
-    else:
+def start(
+    network: Detector | PersonNetwork, file: str, draw: feeding.Draw, fresh: Path | None
+) -> None:
+    if not fresh:
         weights.load(network, BUNDLED / file)
-    network.trunk.freeze_early()
-
-    def report(progress: loop.Progress) -> None:
-        print(progress.steps, {k: round(v, 3) for k, v in progress.history[-1].items()}, flush=True)
-
-    checkpoint = options.work / f"{options.network}.safetensors"
-    clock = time.process_time if options.device == "cpu" else time.monotonic
-    loop.fit(
-        network.to(options.device), batches, loss, options.minutes * 60, checkpoint, report, clock
+        return
+    layers = (
+        starting_weights.blazepose(fresh) if file == PERSON_FILE else starting_weights.mobilenet()
     )
+    network.trunk.adopt(layers, torch.from_numpy(next(iter(draw(np.random.default_rng())))[0]))
+
+
+def train_detector(draw: feeding.Draw, options: argparse.Namespace) -> None:
+    network = Detector(MANIFEST.detector_layout)
+    start(network, DETECTOR_FILE, draw, options.fresh)
+    if options.device == "cpu":
+        network.trunk.freeze_early()
+    batches = feeding.batches(draw, options.workers)
+    fitting.fit("detector", network, batches, losses.detector_loss, options)
+    export_graph(network, options.output / DETECTOR_FILE)
+
+
+def train_teacher(draw: feeding.Draw, options: argparse.Namespace) -> None:
+    fitting.fit(
+        "teacher", teacher.Teacher(options.backbone), feeding.batches(draw, options.workers),
+        partial(losses.person_loss, sigmas=SIGMAS), options, optimise=teacher.FineTuner,
+    )  # fmt: skip
+
+
+def train_person(draw: feeding.Draw, options: argparse.Namespace) -> None:
+    person = PersonNetwork(MANIFEST.person_layout, len(human.BODY))
+    start(person, PERSON_FILE, draw, options.fresh)
+    person.trunk.freeze_early()
+    network, batches, loss = person, feeding.batches(draw, options.workers), losses.person_loss
+    if options.network == "student":
+        network, loss = teacher.Student(person), teacher.lesson_loss
+        checkpoint, device = options.work / "teacher.safetensors", torch.device(options.device)
+        batches = teacher.lessons(batches, options.backbone, checkpoint, device)
+        if device.type == "cuda":
+            network.compile(mode="reduce-overhead", dynamic=False)
+    fitting.fit(options.network, network, batches, partial(loss, sigmas=SIGMAS), options)
+    export_graph(person, options.output / PERSON_FILE)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = fitting.parser(__doc__)
+    parser.add_argument("network", choices=["detector", "person", "teacher", "student"])
+    parser.add_argument("--fresh", type=Path, metavar="pose_landmark_full.tflite")
+    parser.add_argument("--backbone", default="facebook/dinov2-base", help="the teacher's")
+    options = parser.parse_args(arguments)
+
+    images = people.load(options.data, options.work)[0] + figures.draw(150, np.random.default_rng())
+    pictures = feeding.decoded(images)
     options.output.mkdir(exist_ok=True)
-    export_graph(network, options.output / file)
     MANIFEST.save(options.output)
+    if options.network == "detector":
+        mosaics = partial(DetectorSamples, images, pictures, Augmentation(), batch=options.batch)
+        train_detector(mosaics, options)
+        return
+    # People who have only a box teach little, unless a teacher places their joints.
+    more = {"box_only_share": 0.17} if options.network == "student" else {}
+    crops = partial(
+        PersonSamples, images, pictures, MANIFEST, Augmentation(), batch=options.batch, **more
+    )
+    (train_teacher if options.network == "teacher" else train_person)(crops, options)
 
 
 if __name__ == "__main__":

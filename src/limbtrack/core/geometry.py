@@ -91,9 +91,14 @@ def joint_similarity(
     a: np.ndarray, b: np.ndarray, boxes: np.ndarray, sigmas: np.ndarray | float
 ) -> np.ndarray:
     """COCO's keypoint similarity, joint by joint, of (..., J, 2) points on bodies in `boxes`."""
-    body_area = 0.53 * np.maximum(areas(boxes), 1)[..., None]  # a body fills about half its box
     distance = np.square(a[..., 0] - b[..., 0]) + np.square(a[..., 1] - b[..., 1])
-    return np.exp(-np.minimum(distance / (8 * body_area * np.square(sigmas)), 30))
+    return np.exp(-np.minimum(distance / joint_tolerances(boxes, sigmas), 30))
+
+
+def joint_tolerances(boxes: np.ndarray, sigmas: np.ndarray | float) -> np.ndarray:
+    """The squared distances at which that similarity is 1/e."""
+    body_area = 0.53 * np.maximum(areas(boxes), 1)[..., None]  # a body fills about half its box
+    return 8 * body_area * np.square(sigmas)
 
 
 def mean_where(values: np.ndarray, mask: np.ndarray, axis: int = -1) -> np.ndarray:

@@ -9,7 +9,7 @@ from limbtrack.core.poses import Poses
 from limbtrack.grouping import anatomy, top_down
 from limbtrack.grouping.candidates import Candidates
 from limbtrack.grouping.pair_terms import PairTerms
-from limbtrack.models import parts_codec, stages
+from limbtrack.models import parts_codec, person_codec, stages
 from limbtrack.models.parts import Evidence, Parts
 from limbtrack.models.person_codec import sigmoid
 from limbtrack.models.stages import MapReader, PersonMaps, Proposals
@@ -93,7 +93,7 @@ def condition(parts: Parts, evidence: Evidence, found: Candidates, maps: PersonM
     def nodes(
         owners: np.ndarray, types: np.ndarray, points: np.ndarray, odds: np.ndarray
     ) -> Candidates:
-        cells = parts_codec.cells_at(points, evidence.shape)
+        cells = person_codec.cells_at(points, evidence.shape)
         return Candidates(types, cells, points, sizes[owners], odds, keypoints[owners])
 
     rows, types = np.nonzero(scores > 0.02)

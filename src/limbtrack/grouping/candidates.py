@@ -8,7 +8,7 @@ import numpy as np
 from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
 from limbtrack.core.skeleton import Skeleton
-from limbtrack.models import parts_codec, stages
+from limbtrack.models import parts_codec, person_codec, stages
 from limbtrack.models.parts import Evidence
 from limbtrack.models.person_codec import STRIDE, sigmoid
 
@@ -56,7 +56,7 @@ def around(evidence: Evidence, cells: np.ndarray) -> np.ndarray:
     """(N, 3, 3) cells, with each given one in the middle. The border's are repeated."""
     steps = np.indices((3, 3))[::-1].reshape(2, 9).T - 1
     points = evidence.origins[cells, None] + STRIDE * steps
-    return parts_codec.cells_at(points, evidence.shape).reshape(-1, 3, 3)
+    return person_codec.cells_at(points, evidence.shape).reshape(-1, 3, 3)
 
 
 def by_layout(found: Candidates, layout: np.ndarray) -> Candidates:

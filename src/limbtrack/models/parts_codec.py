@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from limbtrack.core import geometry
-from limbtrack.models.person_codec import STRIDE, cell_centres
+from limbtrack.models.person_codec import STRIDE, cell_centres, cells_at
 
 UNIT = 32.0  # pixels in one unit of a far offset
 USUAL_SIZE = 100.0
@@ -98,12 +98,6 @@ def encode_pairs(keypoints: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 def decode_pairs(values: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return origin[..., None, :] + values * UNIT
-
-
-def cells_at(points: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    rows, columns = shape[0] // STRIDE, shape[1] // STRIDE
-    x, y = np.clip((points + 0.5) // STRIDE, 0, [columns - 1, rows - 1]).astype(np.intp).T
-    return (y * columns + x).T
 
 
 def taps(

@@ -44,6 +44,12 @@ def cell_centres(rows: int, columns: int, stride: int = STRIDE) -> np.ndarray:
     return np.stack([x, y]) * stride + (stride - 1) / 2
 
 
+def cells_at(points: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    rows, columns = shape[0] // STRIDE, shape[1] // STRIDE
+    x, y = np.clip((points + 0.5) // STRIDE, 0, [columns - 1, rows - 1]).astype(np.intp).T
+    return (y * columns + x).T
+
+
 def crop_scale(boxes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Crop pixels per picture pixel that fit each box, with its margin, into (height, width)."""
     extent = np.maximum(geometry.sizes(boxes), 1) * CROP_MARGIN
@@ -73,8 +79,7 @@ def encode_joints(
     the offsets from them, (N, 2, J, 9).
     """
     rows, columns = shape[0] // STRIDE, shape[1] // STRIDE
-    column, row = np.moveaxis((keypoints + 0.5) // STRIDE, -1, 0).astype(np.int64)
-    near = _cells_around(row, column, rows, columns)
+    near = neighbourhoods(rows, columns)[cells_at(keypoints, shape)]
     offsets = keypoints.transpose(0, 2, 1)[..., None] - cell_centres(rows, columns)[
         :, near
     ].swapaxes(0, 1)
@@ -82,16 +87,12 @@ def encode_joints(
     return near, softmax(-np.square(offsets).sum(axis=1) / (2 * _TARGET_SIGMA**2)), offsets
 
 
-def peak_cells(heat: np.ndarray) -> np.ndarray:
-    """(N, J, 9): the cells around the peaks of (N, J, rows, columns) location logits."""
-    count, joints, rows, columns = heat.shape
-    row, column = np.divmod(heat.reshape(count, joints, rows * columns).argmax(axis=-1), columns)
-    return _cells_around(row, column, rows, columns)
-
-
-def _cells_around(row: np.ndarray, column: np.ndarray, rows: int, columns: int) -> np.ndarray:
+@cache
+def neighbourhoods(rows: int, columns: int) -> np.ndarray:
+    """(cells, 9): the block of three by three around each cell, moved inside at the edges."""
+    row, column = np.indices((rows, columns)).reshape(2, -1)
     row, column = np.clip(row, 1, rows - 2), np.clip(column, 1, columns - 2)
-    return (row * columns + column)[..., None] + _NEIGHBOURS @ [1, columns]
+    return (row * columns + column)[:, None] + _NEIGHBOURS @ [1, columns]
 
 
 def edge_origins(rows: int, columns: int) -> np.ndarray:
@@ -106,7 +107,7 @@ def decode(maps: np.ndarray) -> Reading:
     flat = maps.reshape(count, channels, rows * columns)
     joint_maps = flat[:, : 4 * joints].reshape(count, 4, joints, rows * columns)
 
-    near = peak_cells(maps[:, :joints])
+    near = neighbourhoods(rows, columns)[joint_maps[:, 0].argmax(axis=-1)]
     values = np.take_along_axis(joint_maps, near[:, None], axis=-1)
     weights = softmax(values[:, 0])
     votes = cell_centres(rows, columns)[:, near] + values[:, 1:3].swapaxes(0, 1) * STRIDE

@@ -12,7 +12,6 @@ from limbtrack.training import augment
 from limbtrack.training.pictures import Deck, Pictures
 from limbtrack.video.picture import middle
 
-BATCH = 16
 SIDE = 256
 
 
@@ -29,9 +28,10 @@ class DetectorSamples:
         pictures: Pictures,
         augmentation: augment.Augmentation,
         rng: np.random.Generator,
+        batch: int = 16,
     ) -> None:
         self.images, self.augmentation, self.rng = images, augmentation, rng
-        self.pictures = pictures
+        self.pictures, self.batch = pictures, batch
         self.cells = detector_codec.anchors(SIDE, SIDE)[0][:, :2]
         # Crowded pictures have more to teach; those with unboxed bystanders have less.
         weights = [
@@ -42,7 +42,7 @@ class DetectorSamples:
 
     def __iter__(self) -> Iterator[DetectorBatch]:
         while True:
-            images, boxes, known = zip(*(self.draw() for _ in range(BATCH)), strict=True)
+            images, boxes, known = zip(*(self.draw() for _ in range(self.batch)), strict=True)
             yield DetectorBatch(np.stack(images), list(boxes), np.stack(known))
 
     def draw(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,7 +5,6 @@ from typing import Literal
 import torch
 from torch import nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from limbtrack.training.depthwise import DepthwiseConvolution
 
@@ -41,10 +40,11 @@ class Unit(nn.Module):
         conv, norm = self.conv, self.norm
         if self.frozen:
             assert norm.running_mean is not None and norm.running_var is not None
-            weight, bias = fuse_conv_bn_weights(
-                conv.weight, None, norm.running_mean, norm.running_var, norm.eps,
-                norm.weight, norm.bias,
-            )  # fmt: skip
+            gain = norm.weight * (norm.running_var + norm.eps).rsqrt()
+            weight, bias = (
+                conv.weight * gain.view(-1, 1, 1, 1),
+                norm.bias - norm.running_mean * gain,
+            )
             x = functional.conv2d(
                 x, weight, bias, conv.stride, conv.padding, conv.dilation, conv.groups
             )

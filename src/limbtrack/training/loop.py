@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import torch
 from safetensors import safe_open
@@ -22,6 +22,10 @@ _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.85
 _CHECKPOINT_SECONDS = 30
 _LONGEST_STEP = 60  # a longer one means that the machine slept, which costs no budget
+
+
+class Stepper(Protocol):
+    def step(self, pace: float) -> None: ...
 
 
 @dataclass
@@ -50,6 +54,7 @@ def fit(
     checkpoint: Path,
     report: Callable[[Progress], None] = lambda progress: None,
     clock: Callable[[], float] = time.monotonic,
+    optimise: Callable[[Net], Stepper] = Optimiser,
 ) -> Progress:
     """Train until `seconds` are spent, counting those that `checkpoint` has already used."""
     progress = restore(network, checkpoint) if checkpoint.exists() else Progress()
@@ -60,27 +65,29 @@ def fit(
             shared = tensor.contiguous()
             distributed.broadcast(shared, 0)
             tensor.copy_(shared)
-    optimiser, first_step = Optimiser(network), progress.steps
-    recent: list[dict[str, float]] = []
-    last_time, stream = clock(), iter(batches)
+    optimiser, first_step = optimise(network), progress.steps
+    recent: list[torch.Tensor] = []
+    last_time, stream, bfloat16 = clock(), iter(batches), _has_bfloat16(device)
     while progress.seconds < seconds:
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
-            terms = loss(network, next(stream))
+        batch = next(stream)
         network.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+            terms = loss(network, batch)
+        values = torch.stack(list(terms.values()))
+        values.sum().backward()
+        recent.append(values.detach())
         now = clock()
         spent, last_time = _share_gradients(network, min(now - last_time, _LONGEST_STEP)), now
         progress.steps += 1
         warmth = (progress.steps - first_step) / _WARM_UP_STEPS
         left = (1 - progress.seconds / seconds) / _DECAY_SHARE
-        if torch.nn.utils.clip_grad_norm_(network.parameters(), 10).isfinite():
-            optimiser.step(min(warmth, 1) * min(left, 1))
-            recent.append({name: term.item() for name, term in terms.items()})
+        _tame_gradients(network)
+        optimiser.step(min(warmth, 1) * min(left, 1))
         period = min(_CHECKPOINT_SECONDS, seconds / 50)
         due = (progress.seconds + spent) // period > progress.seconds // period
         progress.seconds += spent
-        if recent and (due or progress.seconds >= seconds):
-            means = {name: sum(step[name] for step in recent) / len(recent) for name in recent[0]}
+        if due or progress.seconds >= seconds:
+            means = dict(zip(terms, torch.stack(recent).nanmean(dim=0).tolist(), strict=True))
             progress.history.append({"seconds": progress.seconds, **means})
             recent.clear()
             if not distributed.is_initialized() or distributed.get_rank() == 0:
@@ -108,6 +115,15 @@ def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def _tame_gradients(network: torch.nn.Module) -> None:
+    """Clip them, or zero them if any is not finite. Asking which would make a GPU wait."""
+    trained = [parameter for parameter in network.parameters() if parameter.grad is not None]
+    torch.nn.utils.clip_grad_norm_(trained, 10)
+    for parameter in trained:
+        assert parameter.grad is not None
+        parameter.grad.nan_to_num_()
 
 
 def _share_gradients(network: torch.nn.Module, seconds: float) -> float:

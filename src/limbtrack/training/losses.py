@@ -1,5 +1,7 @@
 """How wrong each network's output is."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -8,55 +10,75 @@ from limbtrack.core import geometry
 from limbtrack.core.labels import Visibility
 from limbtrack.models import detector_codec, person_codec
 from limbtrack.training.detector_samples import DetectorBatch
-from limbtrack.training.networks import Network
 from limbtrack.training.person_samples import PersonSample
 
 Terms = dict[str, torch.Tensor]
 _HIDDEN_SCORE = 0.45  # the most that a covered joint should score, however well it is placed
 
 
-def run(network: torch.nn.Module, *inputs: np.ndarray) -> torch.Tensor:
+def sent(array: np.ndarray | torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A copy from pinned memory does not wait for the work that a GPU has queued."""
+    tensor = torch.as_tensor(array)
+    if tensor.is_cpu and device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=True)
+
+
+def run(network: torch.nn.Module, *inputs: np.ndarray) -> Any:
     device = next(network.parameters()).device
-    return network(*(torch.from_numpy(array).to(device) for array in inputs)).float()
+    return network(*(sent(array, device) for array in inputs))
 
 
 def like(output: torch.Tensor, array: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(np.nan_to_num(array).astype(np.float32)).to(output.device)
+    return sent(array.astype(np.float32), output.device).nan_to_num_()
 
 
 def masked_mean(values: torch.Tensor, mask: np.ndarray) -> torch.Tensor:
     return (values * like(values, mask)).sum() / max(float(mask.sum()), 1)
 
 
-def binary(logits: torch.Tensor, targets: np.ndarray) -> torch.Tensor:
-    return functional.binary_cross_entropy_with_logits(
-        logits, like(logits, targets), reduction="none"
-    )
+def binary(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
-def person_loss(network: Network, batch: PersonSample, sigmas: np.ndarray) -> Terms:
+def person_inputs(batch: PersonSample) -> tuple[np.ndarray, np.ndarray]:
+    shape = batch.image.shape[1:3]
+    return batch.image, person_codec.encode_hints(batch.hint_box, batch.anchor, shape)
+
+
+def person_loss(network: torch.nn.Module, batch: PersonSample, sigmas: np.ndarray) -> Terms:
+    return person_terms(run(network, *person_inputs(batch)), batch, sigmas)
+
+
+def person_terms(maps: torch.Tensor, batch: PersonSample, sigmas: np.ndarray) -> Terms:
     shape, joints, pooled_count = batch.image.shape[1:3], len(sigmas), person_codec.POOLED_VALUES
-    hints = person_codec.encode_hints(batch.hint_box, batch.anchor, shape)
-    maps = run(network, batch.image, hints).contiguous()
-    rows, columns = maps.shape[2:]
+    maps, (rows, columns) = maps.float().contiguous(), maps.shape[2:]
     heat, offsets, score_maps, attention, values = maps.flatten(2).split(
         [joints, 2 * joints, joints, pooled_count, pooled_count], dim=1
     )
+    offsets = offsets.unflatten(1, (2, joints))
     placed, present = batch.visibility > 0, np.isfinite(batch.visible_box[:, 0])
 
     near, spread, true_offsets = person_codec.encode_joints(np.nan_to_num(batch.keypoints), shape)
-    cells, target = torch.from_numpy(near).to(maps.device), like(maps, spread)
+    cells, target = sent(near, maps.device), like(maps, spread)
     location = heat.logsumexp(dim=-1) - (heat.gather(-1, cells) * target).sum(dim=-1)
-    near_offsets = offsets.unflatten(1, (2, joints)).gather(-1, torch.stack([cells, cells], dim=1))
+    near_offsets = offsets.gather(-1, torch.stack([cells, cells], dim=1))
     offset = ((near_offsets - like(maps, true_offsets)).abs().sum(dim=1) * target).sum(dim=-1)
 
     # Scores learn how good the network's own answer is.
-    plain = maps.detach().cpu().numpy()
-    found = person_codec.decode(plain).keypoints
-    similarity = geometry.joint_similarity(found, batch.keypoints, batch.visible_box, sigmas)
-    peaks = torch.from_numpy(person_codec.peak_cells(plain[:, :joints])).to(maps.device)
-    scores = (score_maps.gather(-1, peaks) * heat.detach().gather(-1, peaks).softmax(-1)).sum(-1)
-    worth = similarity * placed * np.where(batch.visibility == Visibility.HIDDEN, _HIDDEN_SCORE, 1)
+    with torch.no_grad():
+        peaks = sent(person_codec.neighbourhoods(rows, columns), maps.device)[heat.argmax(dim=-1)]
+        weights = heat.gather(-1, peaks).softmax(dim=-1)
+        places = offsets * person_codec.STRIDE
+        places += like(maps, person_codec.cell_centres(rows, columns))[:, None]
+        found = (places.gather(-1, torch.stack([peaks, peaks], dim=1)) * weights[:, None]).sum(-1)
+        squares = (found.mT - like(maps, batch.keypoints)).square().sum(dim=-1)
+        closeness = like(maps, 1 / geometry.joint_tolerances(batch.visible_box, sigmas))
+        similarity = (-squares * closeness).exp() * like(maps, placed)
+    scores = (score_maps.gather(-1, peaks) * weights).sum(dim=-1)
+    most = np.where(batch.visibility == Visibility.HIDDEN, _HIDDEN_SCORE, 1)
+    worth = similarity * like(maps, most)
+    quality = similarity.sum(dim=1) / like(maps, np.maximum(placed.sum(axis=1), 1))
 
     attention = attention.softmax(dim=-1)
     pooled = (attention * values).sum(dim=-1)
@@ -71,17 +93,14 @@ def person_loss(network: Network, batch: PersonSample, sigmas: np.ndarray) -> Te
         "offset": 1.2 * masked_mean(offset, placed),
         "score": masked_mean(binary(scores, worth), batch.visibility != Visibility.UNKNOWN),
         "box": 4 * masked_mean(edge_error * like(maps, 1 / lengths), np.isfinite(true_edges)),
-        "presence": 0.5 * binary(pooled[:, 8], present).mean(),
-        "quality": 0.5
-        * masked_mean(
-            binary(pooled[:, 9], geometry.mean_where(similarity, placed)), posed | ~present
-        ),
+        "presence": 0.5 * binary(pooled[:, 8], like(maps, present)).mean(),
+        "quality": 0.5 * masked_mean(binary(pooled[:, 9], quality), posed | ~present),
     }
 
 
-def detector_loss(network: Network, batch: DetectorBatch) -> Terms:
+def detector_loss(network: torch.nn.Module, batch: DetectorBatch) -> Terms:
     shape = batch.images.shape[1:3]
-    output = run(network, batch.images)
+    output = run(network, batch.images).float()
     plain = output.detach().cpu().numpy()
     scores, weights = np.zeros(batch.known.shape, np.float32), batch.known.copy()
     samples, cells, truth = [], [], []
@@ -101,7 +120,7 @@ def detector_loss(network: Network, batch: DetectorBatch) -> Terms:
     found = like(output, points) + logs.exp() * like(output, detector_codec.SIDE_SIGNS * strides)
     overlap = _generalised_iou(found, like(output, np.concatenate(truth)))
     return {
-        "score": (binary(output[..., 0], scores) * like(output, focus)).sum() / total,
+        "score": (binary(output[..., 0], like(output, scores)) * like(output, focus)).sum() / total,
         "box": 3 * ((1 - overlap) * like(output, scores[sample_index, cell_index])).sum() / total,
     }
 

@@ -58,10 +58,9 @@ class PersonNetwork(nn.Module):
         nn.init.zeros_(self.hint.weight)
         nn.init.normal_(self.head.weight, std=0.01)
 
-    def forward(self, images: torch.Tensor, hints: torch.Tensor) -> torch.Tensor:
+    def levels(self, images: torch.Tensor, hints: torch.Tensor) -> list[torch.Tensor]:
         # Trunk features are several units large; the factor lets the hint reach them soon.
-        extra = self.hint(hints * 8)
-        return self.head(self.tower(self.pyramid(self.trunk(images, extra))[0]))
+        return self.pyramid(self.trunk(images, self.hint(hints * 8)))
 
-
-Network = Detector | PersonNetwork
+    def forward(self, images: torch.Tensor, hints: torch.Tensor) -> torch.Tensor:
+        return self.head(self.tower(self.levels(images, hints)[0]))

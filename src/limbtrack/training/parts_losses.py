@@ -7,20 +7,23 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from limbtrack.core import geometry
 from limbtrack.models import embedding_space, parts_codec, regions
 from limbtrack.models.embedding_space import Embedded, Joints
 from limbtrack.models.parts_codec import UNIT, Bodies, Maps
 from limbtrack.models.person_codec import STRIDE
 from limbtrack.training.losses import Terms, binary, like, masked_mean, run
 from limbtrack.training.parts_network import PartsNetwork
-from limbtrack.training.parts_samples import PAIRS, Scene
+from limbtrack.training.parts_samples import MOVING_SHARE, Scene
 
-_MARGIN = 0.3
+_MARGIN = 0.5
+_BOX_ERROR = 0.08
 
 
-class _Truth(NamedTuple):
+class PartsBatch(NamedTuple):
     """A batch's scenes as one. Cells and bodies are numbered through all of them."""
 
+    images: np.ndarray
     shape: tuple[int, int]
     maps: Maps
     known: np.ndarray  # (cells, J)
@@ -30,7 +33,7 @@ class _Truth(NamedTuple):
     same_body: np.ndarray  # (bodies, bodies): one body in the two frames of a pair
 
 
-def _gather(scenes: list[Scene]) -> _Truth:
+def gather(scenes: list[Scene]) -> PartsBatch:
     shape = scenes[0].image.shape[0], scenes[0].image.shape[1]
     counts = [len(scene.identities) for scene in scenes]
     each = [parts_codec.encode(scene.bodies, shape) for scene in scenes]
@@ -40,8 +43,9 @@ def _gather(scenes: list[Scene]) -> _Truth:
     maps = Maps(*map(np.concatenate, zip(*each, strict=True)))
     numbers = np.repeat(np.arange(len(scenes)), counts)
     identities = np.concatenate([scene.identities for scene in scenes])
-    return _Truth(
-        shape, maps, ~np.concatenate([scene.unknown for scene in scenes]) | (maps.heat > 0.1),
+    return PartsBatch(
+        np.stack([scene.image for scene in scenes]), shape, maps,
+        ~np.concatenate([scene.unknown for scene in scenes]) | (maps.heat > 0.1),
         np.tile(parts_codec.origins(shape), (len(scenes), 1)),
         Bodies(*map(np.concatenate, zip(*(scene.bodies for scene in scenes), strict=True))),
         numbers, _partners(numbers) & (identities[:, None] == identities),
@@ -49,24 +53,25 @@ def _gather(scenes: list[Scene]) -> _Truth:
 
 
 def _partners(scenes: np.ndarray) -> np.ndarray:
-    return (scenes[:, None] == scenes ^ 1) & (scenes < 2 * PAIRS)
+    return scenes[:, None] == scenes ^ 1
 
 
-def parts_loss(network: PartsNetwork, scenes: list[Scene], without: Collection[str] = ()) -> Terms:
-    truth = _gather(scenes)
-    features = run(network, np.stack([scene.image for scene in scenes])).flatten(0, 1)
+def parts_loss(network: PartsNetwork, truth: PartsBatch, without: Collection[str] = ()) -> Terms:
+    features = run(network, truth.images).float().flatten(0, 1)
     with torch.autocast(features.device.type, enabled=False):
         terms = _part_terms(network, features, truth) | _embedding_terms(network, features, truth)
         if "regions" in network.heads:
-            terms |= _region_terms(network, features, truth, scenes)
+            terms |= _region_terms(network, features, truth)
     return {name: term for name, term in terms.items() if name not in without}
 
 
 def _score_loss(logits: torch.Tensor, near: np.ndarray, known: np.ndarray) -> torch.Tensor:
-    return (binary(logits, near) * like(logits, known)).sum() / max(int(near.sum()), 1)
+    return (binary(logits, like(logits, near)) * like(logits, known)).sum() / max(
+        int(near.sum()), 1
+    )
 
 
-def _refinement_loss(values: torch.Tensor, cells: np.ndarray, truth: _Truth) -> torch.Tensor:
+def _refinement_loss(values: torch.Tensor, cells: np.ndarray, truth: PartsBatch) -> torch.Tensor:
     rows, joints = np.nonzero(truth.maps.near[cells])
     owners, bodies = truth.maps.owners[cells[rows], joints], truth.bodies
     target = parts_codec.encode_places(
@@ -84,7 +89,7 @@ def _far_error(found: torch.Tensor, target: np.ndarray, sizes: np.ndarray) -> to
     return masked_mean(error.sum(dim=-1) * like(found, 1 / reach), np.isfinite(reach))
 
 
-def _part_terms(network: PartsNetwork, features: torch.Tensor, truth: _Truth) -> Terms:
+def _part_terms(network: PartsNetwork, features: torch.Tensor, truth: PartsBatch) -> Terms:
     heads, (near, heat, owners), bodies = network.heads, truth.maps, truth.bodies
     cells = np.flatnonzero(near.any(axis=1))
     rows, joints = np.nonzero(near[cells])
@@ -100,11 +105,10 @@ def _part_terms(network: PartsNetwork, features: torch.Tensor, truth: _Truth) ->
     }
 
 
-def _region_terms(
-    network: PartsNetwork, features: torch.Tensor, truth: _Truth, scenes: list[Scene]
-) -> Terms:
-    near, count = truth.maps.near, len(features) // len(scenes)
-    windows = np.concatenate([regions.hog(scene.image) for scene in scenes])
+def _region_terms(network: PartsNetwork, features: torch.Tensor, truth: PartsBatch) -> Terms:
+    near, scenes = truth.maps.near, np.asarray(truth.images)
+    count = len(features) // len(scenes)
+    windows = np.concatenate([regions.hog(image) for image in scenes])
     logits = network.heads["hog"](like(features, windows))
     by_scene = logits.detach().cpu().numpy().reshape(len(scenes), count, -1)
     proposed = np.stack([regions.propose(scene) for scene in by_scene])
@@ -120,7 +124,7 @@ def _region_terms(
     }
 
 
-def _embedding_terms(network: PartsNetwork, features: torch.Tensor, truth: _Truth) -> Terms:
+def _embedding_terms(network: PartsNetwork, features: torch.Tensor, truth: PartsBatch) -> Terms:
     heads, bodies = network.heads, truth.bodies
     # One cell stands for each joint: any of those that the heatmap's mask lets through.
     cells, joints = np.nonzero(truth.maps.near)
@@ -162,7 +166,7 @@ def _embedding_terms(network: PartsNetwork, features: torch.Tensor, truth: _Trut
         points = embedding_space.shift(points, like(features, scenes[:, None] == scenes))
         terms["grouping"] = terms["grouping"] + 0.1 * pull_and_push(points)
 
-    paired = np.flatnonzero(scenes < 2 * PAIRS)
+    paired = np.flatnonzero(scenes < MOVING_SHARE * len(truth.images))
     frames = Joints(
         like(features, joints[paired]), like(features, origins[paired]),
         heads["codes"](here[paired]), centres[paired].detach(), like(features, sizes[paired]),
@@ -189,8 +193,10 @@ def _ordinal_loss(
     return masked_mean(wrong, rivals[..., None] & (np.abs(lead) > 4)) + pull
 
 
-def _triplet_loss(network: PartsNetwork, features: torch.Tensor, truth: _Truth) -> torch.Tensor:
-    boxes = truth.bodies.boxes
+def _triplet_loss(network: PartsNetwork, features: torch.Tensor, truth: PartsBatch) -> torch.Tensor:
+    # In use the boxes are guesses, and often cut short by whatever stands in front.
+    errors = torch.randn(truth.bodies.boxes.shape).numpy() * _BOX_ERROR
+    boxes = truth.bodies.boxes + errors * np.tile(geometry.sizes(truth.bodies.boxes), 2)
     taps, weights = parts_codec.taps(boxes, parts_codec.LOOK_GRID, truth.shape)
     starts = len(parts_codec.origins(truth.shape)) * truth.scenes
     pooled = parts_codec.pool(features, taps + starts[:, None, None], like(features, weights))

@@ -15,7 +15,7 @@ from limbtrack.training import augment
 from limbtrack.training.pictures import Deck, Pictures
 from limbtrack.video.picture import PADDING, middle
 
-BATCH, PAIRS = 16, 2
+MOVING_SHARE = 0.25
 _SHAPES = ((192, 192), (192, 192), (256, 224))
 _LENGTHS = (45, 280)  # of the body that a view is about
 _MAX_FRAME_STEP = 10
@@ -29,7 +29,11 @@ class Scene(NamedTuple):
 
 
 class PartsSamples:
-    """A batch is a list of scenes. Its first are `PAIRS` pairs, each frame beside its partner."""
+    """A batch is a list of scenes, in pairs that show the same bodies.
+
+    The first `MOVING_SHARE` of them are frames a moment apart. The rest are unrelated views, in
+    which little but a body's looks stays the same.
+    """
 
     def __init__(
         self,
@@ -39,10 +43,11 @@ class PartsSamples:
         side: int,
         augmentation: augment.Augmentation,
         rng: np.random.Generator,
+        batch: int = 16,
     ) -> None:
         self.images = [image for image in images if (image.visibility > 0).any()]
         self.pictures, self.flip, self.side = pictures, skeleton.flip_indices, side
-        self.augmentation, self.rng = augmentation, rng
+        self.augmentation, self.rng, self.batch = augmentation, rng, batch
         crowds = np.clip([(im.visibility > 0).any(axis=1).sum() for im in self.images], 1, 6)
         weights = np.array([im.weight * (1 if im.exhaustive else 0.5) for im in self.images])
         self.deck, self.pair_deck = Deck(weights * crowds**0.6, rng), Deck(weights * crowds**2, rng)
@@ -51,17 +56,14 @@ class PartsSamples:
     def __iter__(self) -> Iterator[list[Scene]]:
         while True:
             shape = _SHAPES[self.rng.integers(len(_SHAPES))]
-            scenes = [scene for _ in range(PAIRS) for scene in self.pair(shape)]
-            for _ in range(BATCH - len(scenes)):
-                image = self.images[self.deck.deal()]
-                scene = self._view(image, self._placement(image, shape), shape)
-                scenes.append(self._relit(scene, self.augmentation.strength))
-            yield scenes
+            moving = int(MOVING_SHARE * self.batch) // 2
+            draws = [self.pair] * moving + [self._two_views] * (self.batch // 2 - moving)
+            yield [scene for draw in draws for scene in draw(shape)]
 
     def pair(self, shape: tuple[int, int]) -> tuple[Scene, Scene]:
         """Two labelled frames of one video, or else a photo in which everybody has moved."""
         rng, image = self.rng, self.images[self.pair_deck.deal()]
-        fit, later = self._placement(image, shape), self._later(image)
+        fit, later = self._placement(image, self._any_box(image), shape), self._later(image)
         jolt = geometry.affine(
             middle(shape), middle(shape) + rng.normal(0, rng.choice([2, 6, 14]), 2),
             np.exp(rng.normal(0, 0.04)), rng.normal(0, 0.03),
@@ -69,13 +71,13 @@ class PartsSamples:
         first = self._view(image, fit, shape)
         second = self._view(later or image, jolt @ np.vstack([fit, [0, 0, 1]]), shape)
         second = second if later else _with_bodies_moved(second, rng)
-        # The light changes little between frames, so both take most of it from one draw.
-        both = np.concatenate([first.image, second.image])
-        images = np.split(augment.recolour(both, rng, self.augmentation.strength), 2)
-        dimmed = cv2.convertScaleAbs(images[1], alpha=np.exp(rng.normal(0, 0.08)))
-        return (
-            first._replace(image=images[0]),
-            second._replace(image=augment.degrade(dimmed, rng, 2 * self.augmentation.strength)),
+        return self._relit(first, second)
+
+    def _two_views(self, shape: tuple[int, int]) -> tuple[Scene, Scene]:
+        image = self.images[self.deck.deal()]
+        box = self._any_box(image)
+        return self._relit(
+            *(self._view(image, self._placement(image, box, shape), shape) for _ in range(2))
         )
 
     def _later(self, image: LabelledImage) -> LabelledImage | None:
@@ -85,13 +87,24 @@ class PartsSamples:
         steps = self.rng.permutation(_MAX_FRAME_STEP) + 1
         return next(filter(None, (self.by_moment.get((video, frame + s)) for s in steps)), None)
 
-    def _relit(self, scene: Scene, strength: float) -> Scene:
-        image = augment.recolour(scene.image, self.rng, strength)
-        return scene._replace(image=augment.degrade(image, self.rng, strength))
+    def _relit(self, *scenes: Scene) -> tuple[Scene, Scene]:
+        """The light changes little between frames, so both take most of it from one draw."""
+        rng, strength = self.rng, self.augmentation.strength
+        both = augment.recolour(np.concatenate([scene.image for scene in scenes]), rng, strength)
+        first, second = np.split(both, 2)
+        second = cv2.convertScaleAbs(second, alpha=np.exp(rng.normal(0, 0.12)))
+        return (
+            scenes[0]._replace(image=first),
+            scenes[1]._replace(image=augment.degrade(second, rng, 2 * strength)),
+        )
 
-    def _placement(self, image: LabelledImage, shape: tuple[int, int]) -> np.ndarray:
+    def _any_box(self, image: LabelledImage) -> np.ndarray:
+        return image.boxes[self.rng.choice(np.flatnonzero((image.visibility > 0).any(axis=1)))]
+
+    def _placement(
+        self, image: LabelledImage, box: np.ndarray, shape: tuple[int, int]
+    ) -> np.ndarray:
         rng, extent = self.rng, np.array(self.pictures[image].pixels.shape[1::-1])
-        box = image.boxes[rng.choice(np.flatnonzero((image.visibility > 0).any(axis=1)))]
         length, view = max(geometry.sizes(box).max(), 1), np.array(shape[::-1])
         scale = self.side / extent.max() * np.exp(rng.uniform(-0.6, 0.3))
         if not _LENGTHS[0] < scale * length < _LENGTHS[1]:

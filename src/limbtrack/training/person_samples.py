@@ -14,9 +14,7 @@ from limbtrack.training import augment
 from limbtrack.training.pictures import Deck, Pictures
 from limbtrack.video.picture import PADDING, middle
 
-BATCH = 32
 _EMPTY_SHARE = 0.08
-_BOX_ONLY_SHARE = 0.04
 
 
 class PersonSample(NamedTuple):
@@ -39,9 +37,11 @@ class PersonSamples:
         manifest: Manifest,
         augmentation: augment.Augmentation,
         rng: np.random.Generator,
+        batch: int = 32,
+        box_only_share: float = 0.04,
     ) -> None:
         self.manifest, self.augmentation, self.rng = manifest, augmentation, rng
-        self.pictures = pictures
+        self.pictures, self.batch, self.box_only_share = pictures, batch, box_only_share
         self.flip = manifest.skeleton.flip_indices
         self.edges = manifest.skeleton.edge_indices
         bodies = [(image, index) for image in images for index in range(len(image.boxes))]
@@ -51,15 +51,18 @@ class PersonSamples:
         # Tiny bodies and those with few joints have little to teach.
         lengths = np.array([geometry.sizes(image.boxes[i]).max() for image, i in self.posed])
         joints = np.array([(image.visibility[i] > 0).sum() for image, i in self.posed])
-        worth = np.clip(lengths / np.percentile(lengths, 30), 0.3, 1)
+        small, large = np.percentile(lengths, [30, 75])
+        worth = np.clip(lengths / small, 0.3, 1) * np.clip(lengths / large, 1, 1.5)
         worth *= np.clip(2 * joints / np.median(joints), 0.3, 1)
         self.posed_deck = Deck([image.weight for image, _ in self.posed] * worth, rng)
+        spans = np.array([geometry.sizes(image.boxes[i]).max() for image, i in self.boxed])
+        self.boxed_deck = Deck(np.clip(spans / small, 0.3, 1) ** 2, rng)
 
     def __iter__(self) -> Iterator[PersonSample]:
         shapes = self.manifest.crop_shapes
         while True:
             shape = shapes[self.rng.integers(len(shapes))]
-            samples = [self.draw(shape) for _ in range(BATCH)]
+            samples = [self.draw(shape) for _ in range(self.batch)]
             yield PersonSample(*(np.stack(column) for column in zip(*samples, strict=True)))
 
     def draw(self, shape: tuple[int, int]) -> PersonSample:
@@ -67,8 +70,10 @@ class PersonSamples:
         choice = rng.random()
         sample = self._nobody(shape) if choice < _EMPTY_SHARE and self.scenes else None
         if sample is None:
-            boxed = choice > 1 - _BOX_ONLY_SHARE and self.boxed
-            body = self._any(self.boxed) if boxed else self.posed[self.posed_deck.deal()]
+            boxed = choice > 1 - self.box_only_share and self.boxed
+            body = (
+                self.boxed[self.boxed_deck.deal()] if boxed else self.posed[self.posed_deck.deal()]
+            )
             sample = self._somebody(*body, shape)
         image = augment.degrade(augment.recolour(sample.image, rng, strength), rng, strength)
         return sample._replace(image=image)
@@ -166,7 +171,7 @@ class PersonSamples:
         """The box with one side moved in, as by the frame's edge or a wall, and that side."""
         side = int(self.rng.choice(4, p=[0.17, 0.08, 0.17, 0.58]))
         cut = box.copy()
-        cut[side] += (box[(side + 2) % 4] - box[side]) * self.rng.uniform(0.1, 0.65)
+        cut[side] += (box[(side + 2) % 4] - box[side]) * self.rng.uniform(0.1, 0.75)
         return (cut, side) if geometry.contains(cut, points).sum() >= 3 else (box, None)
 
     def _loosen(self, box: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Deck:
     """Deals indices in proportion to their weights, going through all before any comes again."""
 
     def __init__(self, weights: np.ndarray, rng: np.random.Generator) -> None:
-        self._chances = weights / weights.max()
+        self._chances = weights / weights.max(initial=1e-9)
         self._rng = rng
         self._left: list[int] = []
 

@@ -33,7 +33,7 @@ from limbtrack.models.parts import MAX_JOINTS, PartsManifest
 from limbtrack.training import classic_trunks, loop, losses, parts_files, report, weights
 from limbtrack.training.detector_samples import DetectorSamples
 from limbtrack.training.networks import Detector, PersonNetwork
-from limbtrack.training.parts_losses import parts_loss
+from limbtrack.training.parts_losses import gather, parts_loss
 from limbtrack.training.parts_samples import PartsSamples
 from limbtrack.training.person_samples import PersonSamples
 from limbtrack.training.pictures import Pictures
@@ -96,7 +96,9 @@ def run(
                 plan.training, pictures, plan.manifest.skeleton, parts.side, plan.augmentation, rng
             )
             parts_network = parts_files.starting_network(parts, start, scenes)
-            stages.insert(0, (PARTS_FILE, parts_network, scenes, parts_loss, _PARTS_SHARE))
+            stages.insert(
+                0, (PARTS_FILE, parts_network, map(gather, scenes), parts_loss, _PARTS_SHARE)
+            )
         detector.trunk.freeze_early()
         person.trunk.freeze_early()
         histories, used = {}, 0.0

@@ -1,0 +1,49 @@
+"""The options that the training recipes share, and the run that they ask for."""
+
+import argparse
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import cv2
+import feeding
+import torch
+
+from limbtrack.models.manifest import BUNDLED
+from limbtrack.training import loop
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds coco-train and lsp")
+    parser.add_argument("work", type=Path, help="for checkpoints; holds the model-made labels")
+    parser.add_argument("--minutes", type=float, required=True, help="of one core, or of a GPU")
+    parser.add_argument("--output", type=Path, default=BUNDLED)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--workers", type=int, default=0, help="processes that draw batches")
+    parser.add_argument("--uses", type=int, default=1, help="of each batch")
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.backends.cudnn.benchmark = True
+    return parser
+
+
+def fit(
+    name: str,
+    network: torch.nn.Module,
+    batches: Iterable[Any],
+    loss: Callable,
+    options: argparse.Namespace,
+    **more: Any,
+) -> None:
+    def report(progress: loop.Progress) -> None:
+        print(progress.steps, {k: round(v, 3) for k, v in progress.history[-1].items()}, flush=True)
+
+    options.work.mkdir(parents=True, exist_ok=True)
+    loop.fit(
+        network.to(options.device), feeding.echoed(batches, options.uses), loss,
+        options.minutes * 60, options.work / f"{name}.safetensors", report,
+        time.process_time if options.device == "cpu" else time.monotonic, **more,
+    )  # fmt: skip
