@@ -31,7 +31,7 @@ MANIFEST = Manifest(
     skeleton=human.BODY,
     sigmas=human.BODY_SIGMAS,
     anchor_joints=("left_shoulder", "right_shoulder"),
-    crop_shapes=((128, 96), (192, 96), (192, 128), (192, 160)),
+    crop_shapes=((128, 96), (192, 64), (192, 96), (192, 128), (192, 160)),
     detector_side=640,
     overview_side=256,
     detector_layout="mobile",
@@ -100,7 +100,7 @@ def main(arguments: list[str] | None = None) -> None:
         train_detector(mosaics, options)
         return
     # People who have only a box teach little, unless a teacher places their joints.
-    more = {"box_only_share": 0.17} if options.network == "student" else {}
+    more = {"box_only_share": 0.14} if options.network == "student" else {}
     crops = partial(
         PersonSamples, images, pictures, MANIFEST, Augmentation(), batch=options.batch, **more
     )

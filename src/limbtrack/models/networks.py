@@ -12,6 +12,7 @@ from limbtrack.video.picture import Picture
 
 _MIN_DETECTION = 0.1
 _LARGE_BODY = (130, 220, 330)  # detector pixels over which the overview takes over
+_OVERVIEW_STEP = 96
 _BATCH = 32
 
 
@@ -23,7 +24,8 @@ class Detector:
 
     def detect(self, picture: Picture) -> Detections:
         side, overview = self._manifest.detector_side, self._manifest.overview_side
-        shapes = [stages.stepped_shape(picture, length) for length in (side, overview) if length]
+        shapes = [stages.stepped_shape(picture, side)]
+        shapes += [stages.stepped_shape(picture, overview, _OVERVIEW_STEP)] if overview else []
         fits = [stages.letterbox(picture, shape) for shape in shapes]
         outputs = self._network.run(
             (picture.view(fit, shape)[None],) for fit, shape in zip(fits, shapes, strict=True)
@@ -58,13 +60,11 @@ class PersonNetwork:
         hints = proposals.hints or poses
         anchors = self._manifest.anchors(hints.keypoints, hints.skeleton)
         all_fits, heat = np.zeros((len(boxes), 2, 3)), [np.zeros(0)] * len(boxes)
-        scales = np.stack([person_codec.crop_scale(boxes, shape) for shape in shapes])
-        # The smallest crop that loses next to no detail; enlarging a little helps small bodies.
-        choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), 1.3)).argmax(axis=0)
+        choices, scales = person_codec.choose_crops(boxes, shapes)
         for group in groups(choices):
             shape = shapes[choices[group[0]]]
             for rows in np.split(group, range(_BATCH, len(group), _BATCH)):
-                fits = stages.crop_fits(boxes[rows], scales[choices[rows], rows], shape)
+                fits = stages.crop_fits(boxes[rows], scales[rows], shape)
                 maps = self._read_crops(picture, fits, boxes[rows], anchors[rows], shape)
                 found, all_fits[rows] = person_codec.decode(maps), fits
                 for row, own in zip(rows, maps, strict=True):

@@ -6,6 +6,7 @@ weighted mean of a value map under the softmax of its own attention map: the box
 body, the box of the whole body, and logits for "somebody is here" and "the pose is right".
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -54,6 +55,16 @@ def crop_scale(boxes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Crop pixels per picture pixel that fit each box, with its margin, into (height, width)."""
     extent = np.maximum(geometry.sizes(boxes), 1) * CROP_MARGIN
     return np.minimum(shape[1] / extent[..., 0], shape[0] / extent[..., 1])
+
+
+def choose_crops(
+    boxes: np.ndarray, shapes: Sequence[tuple[int, int]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each box the first of `shapes` that loses next to no detail, and its scale there."""
+    scales = np.stack([crop_scale(boxes, shape) for shape in shapes])
+    # Enlarging a little helps small bodies.
+    choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), 1.3)).argmax(axis=0)
+    return choices, scales[choices, np.arange(len(boxes))]
 
 
 def encode_hints(boxes: np.ndarray, anchors: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -63,10 +63,10 @@ class MapReader(Protocol):
     def maps(self, picture: Picture, proposals: Proposals) -> PersonMaps: ...
 
 
-def stepped_shape(picture: Picture, side: int) -> tuple[int, int]:
+def stepped_shape(picture: Picture, side: int, step: int = SHAPE_STEP) -> tuple[int, int]:
     """The smallest usual input that holds a picture whose longer side is scaled to `side`."""
-    steps = np.ceil(np.array(picture.shape) * side / max(picture.shape) / SHAPE_STEP - 1e-6)
-    height, width = np.minimum(steps * SHAPE_STEP, side).astype(int).tolist()
+    spare = side - np.array(picture.shape) * side / max(picture.shape)
+    height, width = (side - (spare + 1e-6) // step * step).astype(int).tolist()
     return height, width
 
 

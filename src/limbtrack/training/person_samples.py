@@ -1,5 +1,6 @@
 """Random crops for the person network, with the cuts, crowds and loose boxes of real video."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -59,29 +60,39 @@ class PersonSamples:
         self.boxed_deck = Deck(np.clip(spans / small, 0.3, 1) ** 2, rng)
 
     def __iter__(self) -> Iterator[PersonSample]:
-        shapes = self.manifest.crop_shapes
+        waiting: dict[tuple[int, ...], list[PersonSample]] = defaultdict(list)
         while True:
-            shape = shapes[self.rng.integers(len(shapes))]
-            samples = [self.draw(shape) for _ in range(self.batch)]
-            yield PersonSample(*(np.stack(column) for column in zip(*samples, strict=True)))
+            sample = self.draw()
+            (alike := waiting[sample.image.shape]).append(sample)
+            if len(alike) == self.batch:
+                yield PersonSample(*(np.stack(column) for column in zip(*alike, strict=True)))
+                alike.clear()
 
-    def draw(self, shape: tuple[int, int]) -> PersonSample:
+    def draw(self) -> PersonSample:
         rng, strength = self.rng, self.augmentation.strength
         choice = rng.random()
-        sample = self._nobody(shape) if choice < _EMPTY_SHARE and self.scenes else None
+        sample = self._nobody() if choice < _EMPTY_SHARE and self.scenes else None
         if sample is None:
             boxed = choice > 1 - self.box_only_share and self.boxed
             body = (
                 self.boxed[self.boxed_deck.deal()] if boxed else self.posed[self.posed_deck.deal()]
             )
-            sample = self._somebody(*body, shape)
+            sample = self._somebody(*body)
         image = augment.degrade(augment.recolour(sample.image, rng, strength), rng, strength)
         return sample._replace(image=image)
 
     def _any(self, bodies: list[tuple[LabelledImage, int]]) -> tuple[LabelledImage, int]:
         return bodies[self.rng.integers(len(bodies))]
 
-    def _somebody(self, image: LabelledImage, index: int, shape: tuple[int, int]) -> PersonSample:
+    def _shape(self, box: np.ndarray) -> tuple[int, int]:
+        """Mostly the crop that such a box gets in use, in a picture of this size or larger."""
+        shapes = self.manifest.crop_shapes
+        if self.rng.random() < 0.15:
+            return shapes[self.rng.integers(len(shapes))]
+        boxes = box[None] * np.exp(self.rng.uniform(-0.5, 1))
+        return shapes[person_codec.choose_crops(boxes, shapes)[0][0]]
+
+    def _somebody(self, image: LabelledImage, index: int) -> PersonSample:
         rng, strength = self.rng, self.augmentation.strength
         mirror, angle = self.augmentation.draw_mirror(rng), self.augmentation.draw_angle(rng)
         order = self.flip if mirror else np.arange(len(self.flip))
@@ -95,6 +106,7 @@ class PersonSamples:
             shown, side = self._cut(whole, points)
         # A track that predicts a half-hidden body proposes its whole box.
         hint = self._loosen(whole if rng.random() < 0.25 else shown)
+        shape = self._shape(hint)
         scale = float(person_codec.crop_scale(hint, shape)) * np.exp(rng.uniform(-0.15, 0.08))
         fit = geometry.affine(geometry.centres(hint), middle(shape), scale)
         crop = self.pictures[image].view(fit @ np.vstack([turn, [0, 0, 1]]), shape)
@@ -138,7 +150,7 @@ class PersonSamples:
             crop, hint, anchor, points, visibility, shown, whole if image.whole[index] else unknown
         )
 
-    def _nobody(self, shape: tuple[int, int]) -> PersonSample | None:
+    def _nobody(self) -> PersonSample | None:
         """A body-like box that fits nobody, often right beside somebody."""
         rng = self.rng
         image = self.scenes[rng.integers(len(self.scenes))]
@@ -157,6 +169,7 @@ class PersonSamples:
         free = boxes[(common < 0.25 * smaller).all(axis=1)]
         if not len(free):
             return None
+        shape = self._shape(free[0])
         scale = float(person_codec.crop_scale(free[0], shape))
         fit = geometry.affine(geometry.centres(free[0]), middle(shape), scale)
         hint = geometry.transform(fit, free[0].reshape(2, 2)).ravel()
