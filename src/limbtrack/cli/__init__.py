@@ -1,5 +1,6 @@
 """The `limbtrack` command. Each command imports its work only when it runs."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -41,8 +42,12 @@ def main() -> None:
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(name, "1")
     os.environ.setdefault("OPENCV_IO_MAX_IMAGE_PIXELS", str(MAX_PIXELS))
+    # Nearly everything is freed by its reference count, so looking for cycles seldom pays.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="limbtrack")
     except (LimbtrackError, OSError) as error:
         complain(describe(error))
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the interpreter a last search on its way out
