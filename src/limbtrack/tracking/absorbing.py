@@ -15,7 +15,10 @@ _MAX_SHARED = 0.2  # of a piece's sightings, which may be double detections of t
 
 
 def absorb(poses: Poses, piece: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """A cluster number for each piece. One may go into another that was seen more often."""
+    """A cluster number for each piece. One may go into another that was seen more often.
+
+    The poses are in order of frames.
+    """
     members = groups(piece)
     boxes, frames = poses.boxes - timeline.box_pans(poses.frames), poses.frames
     first, last = (frames[[rows[end] for rows in members]] for end in (0, -1))
@@ -24,8 +27,11 @@ def absorb(poses: Poses, piece: np.ndarray, timeline: Timeline) -> np.ndarray:
     for guest in np.argsort(-sizes, kind="stable"):
         rows, best = members[guest], _ON_PATH
         middle = frames[rows[len(rows) // 2]]
+        span = np.searchsorted(frames, [first[guest], last[guest] + 1])
         for other in np.flatnonzero((first < middle) & (last > middle) & (sizes > sizes[guest])):
-            theirs = members[other]
+            # Only the sightings around the guest matter, and a host may last for hours.
+            start, stop = np.searchsorted(members[other], span)
+            theirs = members[other][max(start - 1, 0) : stop + 1]
             if (
                 hosts[other] == other
                 and np.isin(frames[rows], frames[theirs]).mean() <= _MAX_SHARED
@@ -34,5 +40,5 @@ def absorb(poses: Poses, piece: np.ndarray, timeline: Timeline) -> np.ndarray:
                 if (overlap := geometry.iou(boxes[rows], np.column_stack(path)).mean()) > best:
                     hosts[guest], best = other, overlap
         if (host := hosts[guest]) != guest:
-            members[host] = np.union1d(members[host], rows)
+            members[host] = np.insert(members[host], np.searchsorted(members[host], rows), rows)
     return np.unique(hosts, return_inverse=True)[1]
