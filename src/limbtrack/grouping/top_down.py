@@ -1,5 +1,7 @@
 """One pose for each proposed box, and one box for each body."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from limbtrack.core import geometry
@@ -10,6 +12,7 @@ from limbtrack.video.picture import Picture
 
 MIN_JOINT_SCORE = 0.1
 _SAME_POSE = 0.7  # two poses this similar are one body
+_WORTH_A_SECOND_LOOK = 0.4
 
 
 def proposals_from(expected: Poses, picture: Picture, support: np.ndarray) -> Proposals:
@@ -31,7 +34,25 @@ def find_poses(
 ) -> Poses:
     """Everybody in a picture that stands alone."""
     likely = detections.scores > max(0.3 * min_confidence, model.finder.least_useful_score)
-    poses = model.reader.read(
-        picture, Proposals(detections.boxes[likely], detections.scores[likely])
-    )
+    support = detections.scores[likely]
+    poses = model.reader.read(picture, Proposals(detections.boxes[likely], support))
+    if model.reader.cheap:
+        # A pose frames its body better than the detector does.
+        rows = distinct(poses, min(min_confidence, _WORTH_A_SECOND_LOOK))
+        poses, again = poses[rows], poses.confidence[rows] >= _WORTH_A_SECOND_LOOK
+        framed = proposals_from(poses[again], picture, support[rows][again])
+        both = _blended(poses[again], model.reader.read(picture, framed))
+        poses = Poses.concatenate(poses.skeleton, [both, poses[~again]])
     return poses[distinct(poses, min_confidence, model.max_bodies)]
+
+
+def _blended(a: Poses, b: Poses) -> Poses:
+    """Two looks at the same bodies as one. The surer has most of the say on each joint."""
+    share = ((b.scores**3 + 1e-6) / (a.scores**3 + b.scores**3 + 2e-6))[..., None]
+    return replace(
+        a,
+        keypoints=a.keypoints + share * (b.keypoints - a.keypoints),
+        scores=(a.scores + b.scores) / 2,
+        boxes=(a.boxes + b.boxes) / 2,
+        confidence=(a.confidence + b.confidence) / 2,
+    )
