@@ -16,6 +16,7 @@ import graph_tracking
 import linking
 import occlusion
 import scaling
+import stages
 import versus
 import walkers
 from bench import Bench
@@ -25,6 +26,7 @@ PARTS = {
     "tracking": versus.tracking,
     "limbs": versus.limbs,
     "speed": versus.speed,
+    "stages": stages.shares,
     "linking": linking.accuracy,
     "occlusion": occlusion.pillar,
     "scaling": scaling.commands,

@@ -30,7 +30,7 @@ class Weights(NamedTuple):
     votes: float
 
 
-BOTH = Weights(3.0, 3.0)
+BOTH = Weights(1.0, 2.5)
 
 
 def vote_distances(before: Sighting, after: Sighting) -> np.ndarray:
