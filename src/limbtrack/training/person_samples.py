@@ -105,7 +105,10 @@ class PersonSamples:
         if rng.random() < 0.18 * strength:
             shown, side = self._cut(whole, points)
         # A track that predicts a half-hidden body proposes its whole box.
-        hint = self._loosen(whole if rng.random() < 0.25 else shown)
+        hint = whole if rng.random() < 0.25 else shown
+        if rng.random() < 0.25 and (visibility > 0).sum() > 8:
+            hint = self._without_strays(hint, points[visibility > 0])
+        hint = self._loosen(hint)
         shape = self._shape(hint)
         scale = float(person_codec.crop_scale(hint, shape)) * np.exp(rng.uniform(-0.15, 0.08))
         fit = geometry.affine(geometry.centres(hint), middle(shape), scale)
@@ -186,6 +189,14 @@ class PersonSamples:
         cut = box.copy()
         cut[side] += (box[(side + 2) % 4] - box[side]) * self.rng.uniform(0.1, 0.75)
         return (cut, side) if geometry.contains(cut, points).sum() >= 3 else (box, None)
+
+    def _without_strays(self, box: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Detectors often leave an outstretched limb out of their box."""
+        ranked, count = np.sort(points, axis=0), self.rng.integers(1, 3)
+        core = np.append(ranked[count], ranked[-1 - count])
+        core += 0.08 * geometry.sizes(box).max() * np.array([-1, -1, 1, 1])
+        narrowed = geometry.intersections(box, core)
+        return narrowed if (geometry.sizes(narrowed) > 0.35 * geometry.sizes(box)).all() else box
 
     def _loosen(self, box: np.ndarray) -> np.ndarray:
         spread = self.rng.choice([0.025, 0.06, 0.12], p=[0.35, 0.45, 0.2])
