@@ -7,12 +7,15 @@ import numpy as np
 from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
 from limbtrack.models.model import Model
-from limbtrack.models.stages import Detections, Proposals
+from limbtrack.models.stages import Detections, Proposals, Reader
 from limbtrack.video.picture import Picture
 
 MIN_JOINT_SCORE = 0.1
 _SAME_POSE = 0.7  # two poses this similar are one body
 _WORTH_A_SECOND_LOOK = 0.4
+_SURE_JOINT = 0.3
+_STICKS_OUT, _FOREARM = 0.015, 0.1  # body sizes
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 def proposals_from(expected: Poses, picture: Picture, support: np.ndarray) -> Proposals:
@@ -27,6 +30,23 @@ def distinct(poses: Poses, min_confidence: float, most: int | None = None) -> np
     same = poses.similarity(poses, 0.075) > _SAME_POSE
     same |= geometry.iou(poses.boxes[:, None], poses.boxes) > 0.85
     return rows[geometry.suppress(same, poses.confidence)[:most]]
+
+
+def read_whole(reader: Reader, picture: Picture, proposals: Proposals) -> Poses:
+    """A pose for each proposal, read again in a wider box where a limb leaves the first."""
+    poses, boxes = reader.read(picture, proposals), proposals.boxes
+    reach = geometry.extents(poses.without_joints_below(_SURE_JOINT).keypoints)
+    beyond = np.fmax((reach - boxes) * _OUTWARDS, 0) / geometry.body_sizes(boxes)[:, None]
+    cut = (beyond.max(axis=1) > _STICKS_OUT) & (poses.confidence >= _WORTH_A_SECOND_LOOK)
+    if not (reader.cheap and cut.any()):
+        return poses
+    # The joint that shows may be an elbow, with a forearm still to come.
+    room = (beyond + _FOREARM * (beyond > _STICKS_OUT)) * geometry.body_sizes(boxes)[:, None]
+    wider = replace(poses, boxes=boxes + room * _OUTWARDS)[cut]
+    again = reader.read(picture, proposals_from(wider, picture, proposals.support[cut]))
+    rows = np.arange(len(poses))
+    rows[cut] = len(poses) + np.arange(len(again))
+    return Poses.concatenate(poses.skeleton, [poses, again])[rows]
 
 
 def find_poses(

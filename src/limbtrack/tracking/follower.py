@@ -42,7 +42,7 @@ class Follower:
         self._support = dict(zip(expected.track_ids.tolist(), support, strict=True))
 
         proposals = self._propose(frame, expected, support, detections)
-        poses = self._model.reader.read(frame.picture, proposals)
+        poses = top_down.read_whole(self._model.reader, frame.picture, proposals)
         kept = top_down.distinct(poses, _MIN_CONFIDENCE, self._model.max_bodies)
         poses = poses[kept].taken_at(frame.number, frame.time)
         looks = appearance.describe(poses, frame.picture)
