@@ -26,12 +26,15 @@ class Blinkered:
         return Poses.of(ARM, proposals.boxes, keypoints, 0.9 * seen, seen[:, 0] * 0.9)
 
 
-def test_an_arm_is_followed_out_of_its_box_and_nobody_else_is_read_again():
-    reader = Blinkered()
-    boxes = np.array([[300, 10, 360, 230], [70, 10, 130, 230], [70, 10, 170, 230]], float)
-    poses = top_down.read_whole(reader, PICTURE, Proposals(boxes, np.ones(3)))
-    np.testing.assert_allclose(poses.keypoints[1:], [POINTING, POINTING])
-    assert poses.confidence[0] == 0 and reader.looks == 4
+def test_an_arm_is_followed_out_of_its_box_unless_it_may_be_a_neighbours():
+    nobody, tight = [300, 10, 360, 230], [70, 10, 130, 230]
+    proposals = Proposals(np.array([nobody, tight], float), np.ones(2))
+    poses = top_down.read_whole(reader := Blinkered(), PICTURE, proposals)
+    np.testing.assert_allclose(poses.keypoints[1], POINTING)
+    assert poses.confidence[0] == 0 and reader.looks == 3
+
+    proposals = Proposals(np.array([tight, [95, 10, 140, 230]], float), np.ones(2))
+    assert not top_down.read_whole(reader, PICTURE, proposals).scores[:, 3].any()
 
 
 def test_a_photos_second_look_keeps_the_joints_that_only_one_look_is_sure_of():
@@ -43,6 +46,6 @@ def test_a_photos_second_look_keeps_the_joints_that_only_one_look_is_sure_of():
 
     finder = SimpleNamespace(least_useful_score=0.2)
     model = SimpleNamespace(reader=Fickle(), finder=finder, max_bodies=None)
-    found = Detections(np.array([[70.0, 10, 170, 230]]), np.ones(1))
+    found = Detections(np.array([[70.0, 10, 210, 230]]), np.ones(1))
     poses = top_down.find_poses(model, PICTURE, found, 0.3)
     np.testing.assert_allclose(poses.keypoints, [POINTING], atol=0.1)

@@ -13,9 +13,9 @@ from limbtrack.video.picture import Picture
 MIN_JOINT_SCORE = 0.1
 _SAME_POSE = 0.7  # two poses this similar are one body
 _WORTH_A_SECOND_LOOK = 0.4
-_SURE_JOINT = 0.3
-_STICKS_OUT, _FOREARM = 0.015, 0.1  # body sizes
-_OUTWARDS = np.array([-1, -1, 1, 1])
+_SURE_JOINT = 0.4
+_STICKS_OUT, _ARM = 0.02, 0.17  # body sizes
+_LARGE = 0.33  # of the picture's shorter side
 
 
 def proposals_from(expected: Poses, picture: Picture, support: np.ndarray) -> Proposals:
@@ -33,19 +33,22 @@ def distinct(poses: Poses, min_confidence: float, most: int | None = None) -> np
 
 
 def read_whole(reader: Reader, picture: Picture, proposals: Proposals) -> Poses:
-    """A pose for each proposal, read again in a wider box where a limb leaves the first."""
+    """A pose for each proposal. Boxes often miss an outstretched limb, so some get a wider look."""
     poses, boxes = reader.read(picture, proposals), proposals.boxes
-    reach = geometry.extents(poses.without_joints_below(_SURE_JOINT).keypoints)
-    beyond = np.fmax((reach - boxes) * _OUTWARDS, 0) / geometry.body_sizes(boxes)[:, None]
-    cut = (beyond.max(axis=1) > _STICKS_OUT) & (poses.confidence >= _WORTH_A_SECOND_LOOK)
-    if not (reader.cheap and cut.any()):
+    sizes, real = geometry.body_sizes(boxes), poses.confidence >= _WORTH_A_SECOND_LOOK
+    roomy = boxes + _ARM * sizes[:, None] * np.array([-1, 0, 1, 0])
+    # Beside somebody else, the arm that a wider look finds may be theirs.
+    alone = (geometry.iou(roomy[:, None], boxes[real]) > 0).sum(axis=1) == 1
+    wanted = real & alone & (sizes > _LARGE * min(picture.shape))
+    wanted &= geometry.sizes(boxes)[:, 0] < 0.6 * geometry.sizes(boxes)[:, 1]
+    if not (reader.cheap and wanted.any()):
         return poses
-    # The joint that shows may be an elbow, with a forearm still to come.
-    room = (beyond + _FOREARM * (beyond > _STICKS_OUT)) * geometry.body_sizes(boxes)[:, None]
-    wider = replace(poses, boxes=boxes + room * _OUTWARDS)[cut]
-    again = reader.read(picture, proposals_from(wider, picture, proposals.support[cut]))
-    rows = np.arange(len(poses))
-    rows[cut] = len(poses) + np.arange(len(again))
+    wider = replace(poses, boxes=roomy)[wanted]
+    again = reader.read(picture, proposals_from(wider, picture, proposals.support[wanted]))
+    reach = geometry.extents(again.without_joints_below(_SURE_JOINT).keypoints)
+    beyond = np.maximum(boxes[wanted, 0] - reach[:, 0], reach[:, 2] - boxes[wanted, 2])
+    better, rows = np.flatnonzero(beyond > _STICKS_OUT * sizes[wanted]), np.arange(len(poses))
+    rows[rows[wanted][better]] = len(poses) + better
     return Poses.concatenate(poses.skeleton, [poses, again])[rows]
 
 
@@ -55,7 +58,7 @@ def find_poses(
     """Everybody in a picture that stands alone."""
     likely = detections.scores > max(0.3 * min_confidence, model.finder.least_useful_score)
     support = detections.scores[likely]
-    poses = model.reader.read(picture, Proposals(detections.boxes[likely], support))
+    poses = read_whole(model.reader, picture, Proposals(detections.boxes[likely], support))
     if model.reader.cheap:
         # A pose frames its body better than the detector does.
         rows = distinct(poses, min(min_confidence, _WORTH_A_SECOND_LOOK))
