@@ -14,10 +14,12 @@ from rich.progress import track
 from transformers import DetrForObjectDetection
 
 from limbtrack.core import geometry
+from limbtrack.training.loop import has_bfloat16
 from limbtrack.video.images import read_image
 
 AREA = 352**2  # the photos are smaller than this, and their people large
 PERSON = 1
+PRECISION = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 
 
@@ -29,7 +31,7 @@ def detect(teacher: DetrForObjectDetection, picture: np.ndarray) -> np.ndarray:
     enlarged = cv2.resize(
         picture, np.round(size * (AREA / size.prod()) ** 0.5 / 32).astype(int) * 32
     )
-    with torch.autocast("cpu"):
+    with torch.autocast("cpu", enabled=PRECISION == torch.bfloat16):
         found = teacher(torch.from_numpy((enlarged - MEAN) / DEVIATION)[None].permute(0, 3, 1, 2))
     scores = found.logits[0].float().softmax(-1)[:, PERSON].numpy()
     centres, sizes = found.pred_boxes[0].float().numpy().reshape(-1, 2, 2).swapaxes(0, 1) * size
@@ -39,7 +41,7 @@ def detect(teacher: DetrForObjectDetection, picture: np.ndarray) -> np.ndarray:
 
 def main(data: Path, output: Path) -> None:
     teacher = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
-    teacher.model.to(torch.bfloat16, memory_format=torch.channels_last)
+    teacher.model.to(PRECISION, memory_format=torch.channels_last)
     images = people.read(data / "lsp", is_coco=False)
     found = [detect(teacher, read_image(image.picture)) for image in track(images, "Labelling")]
     np.savez_compressed(output, rows=np.concatenate(found), counts=list(map(len, found)))

@@ -67,7 +67,7 @@ def fit(
             tensor.copy_(shared)
     optimiser, first_step = optimise(network), progress.steps
     recent: list[torch.Tensor] = []
-    last_time, stream, bfloat16 = clock(), iter(batches), _has_bfloat16(device)
+    last_time, stream, bfloat16 = clock(), iter(batches), has_bfloat16(device)
     while progress.seconds < seconds:
         batch = next(stream)
         network.zero_grad()
@@ -110,7 +110,7 @@ def _save(network: torch.nn.Module, progress: Progress, checkpoint: Path) -> Non
     partial.replace(checkpoint)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
