@@ -31,7 +31,7 @@ def detect(teacher: DetrForObjectDetection, picture: np.ndarray) -> np.ndarray:
     enlarged = cv2.resize(
         picture, np.round(size * (AREA / size.prod()) ** 0.5 / 32).astype(int) * 32
     )
-    with torch.autocast("cpu", enabled=PRECISION == torch.bfloat16):
+    with torch.autocast("cpu", enabled=torch.bfloat16 == PRECISION):
         found = teacher(torch.from_numpy((enlarged - MEAN) / DEVIATION)[None].permute(0, 3, 1, 2))
     scores = found.logits[0].float().softmax(-1)[:, PERSON].numpy()
     centres, sizes = found.pred_boxes[0].float().numpy().reshape(-1, 2, 2).swapaxes(0, 1) * size
