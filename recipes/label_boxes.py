@@ -14,7 +14,7 @@ from rich.progress import track
 from transformers import DetrForObjectDetection
 
 from limbtrack.core import geometry
-from limbtrack.training.loop import has_bfloat16
+from limbtrack.training.precision import has_bfloat16
 from limbtrack.video.images import read_image
 
 AREA = 352**2  # the photos are smaller than this, and their people large

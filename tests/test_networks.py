@@ -14,6 +14,7 @@ from limbtrack.models.runtime import OnnxRuntime, OpenVinoRuntime
 from limbtrack.training import augment, weights
 from limbtrack.training.depthwise import DepthwiseConvolution
 from limbtrack.training.networks import Detector, PersonNetwork
+from limbtrack.training.optimiser import Muon
 
 MANIFEST = Manifest.load(BUNDLED)
 
@@ -157,3 +158,21 @@ def test_a_bad_manifest_is_refused(tmp_path, old, new, cause):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(LimbtrackError, match=cause):
         limbtrack.Model(path.parent)
+
+
+@pytest.mark.parametrize("shape", [(8, 4, 3, 3), (40, 12, 1, 1)])
+def test_muon_equals_torchs_own(shape):
+    torch.manual_seed(0)
+    start = torch.randn(shape)
+    filters, matrix = (
+        torch.nn.Parameter(start.clone()),
+        torch.nn.Parameter(start.flatten(1).clone()),
+    )
+    ours = Muon([filters])
+    theirs = torch.optim.Muon([matrix], 0.1, Muon.DECAY, Muon.MOMENTUM, ns_steps=Muon.ROUNDS)
+    for _ in range(3):
+        filters.grad = torch.randn(shape)
+        matrix.grad = filters.grad.flatten(1)
+        ours.step(0.1)
+        theirs.step()
+    assert (filters.flatten(1) - matrix).norm() < 0.05 * (start.flatten(1) - matrix).norm()

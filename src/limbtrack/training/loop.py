@@ -2,8 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -15,6 +14,7 @@ from torch import distributed
 
 from limbtrack.training.losses import Terms
 from limbtrack.training.optimiser import Optimiser
+from limbtrack.training.precision import has_bfloat16, without_denormals
 
 Batch = TypeVar("Batch")
 Net = TypeVar("Net", bound=torch.nn.Module)
@@ -35,17 +35,7 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)  # mean loss terms over time
 
 
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """Vanishing gradients are many times slower to compute with than zeros."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
-
-
-@_without_denormals()
+@without_denormals()
 def fit(
     network: Net,
     batches: Iterable[Batch],
@@ -108,13 +98,6 @@ def _save(network: torch.nn.Module, progress: Progress, checkpoint: Path) -> Non
     tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     save_file(tensors, partial, {"progress": json.dumps(vars(progress))})
     partial.replace(checkpoint)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _tame_gradients(network: torch.nn.Module) -> None:
