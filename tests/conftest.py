@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import torch
 
 import limbtrack
 from limbtrack import cli
 from limbtrack.simulation import crossing
+
+# Tests run side by side, and threads that wait for each other then stall.
+torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -15,7 +15,7 @@ class Muon:
 
     MOMENTUM, DECAY, ROUNDS = 0.9, 0.03, 4
 
-    def __init__(self, filters: list[nn.Parameter]) -> None:
+    def __init__(self, filters: list[torch.Tensor]) -> None:
         self._filters = filters
         self._means = [torch.zeros_like(_as_matrix(weight)) for weight in filters]
         self._precision = torch.bfloat16 if has_bfloat16(filters[0].device) else torch.float32
