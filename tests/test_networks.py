@@ -88,8 +88,12 @@ def test_the_exported_network_gives_the_trained_ones_output(scene, tmp_path, fil
     exact = OnnxRuntime(tmp_path / file, "CPUExecutionProvider").run([tuple(inputs)] * 2)[1][0]
     np.testing.assert_allclose(exact, expected, atol=0.05, rtol=0.02)
     # OpenVINO computes in bfloat16 where the processor has it.
-    quick = OpenVinoRuntime(tmp_path / file).run([tuple(inputs)])[0][0]
-    assert np.abs(quick - expected).mean() < 0.04 * expected.std()
+    floats, bytes_ = (
+        OpenVinoRuntime(tmp_path / file, eight_bits).run([tuple(inputs)])[0][0]
+        for eight_bits in (False, True)
+    )
+    assert np.abs(floats - expected).mean() < 0.04 * expected.std()
+    assert 0 < np.abs(bytes_ - floats).mean() < 0.1 * expected.std()
 
 
 def test_joints_of_the_same_name_keep_their_maps():

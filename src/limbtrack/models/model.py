@@ -41,7 +41,7 @@ class Model:
         else:
             from limbtrack.models.adapters import adapt
 
-            network = load_network(path, device)
+            network = load_network(path, device, own=False)
             self.finder, self.reader = adapt(path, network, self.finder)
         self.skeleton, self.max_bodies = self.reader.skeleton, manifest.max_bodies
         digest = hashlib.sha256((detector.digest + network.digest + repr(manifest)).encode())

@@ -18,6 +18,7 @@ import platformdirs
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.files import replacing, require_file
 from limbtrack.core.threads import core_count
+from limbtrack.models import eight_bit
 
 Inputs = tuple[np.ndarray, ...]  # one sample's, each with a leading axis of length 1
 Shape = tuple[int | None, ...]  # None where a length is free
@@ -39,10 +40,11 @@ class Runtime(Protocol):
         """Each sample's outputs, with a leading axis of length 1."""
 
 
-def load_network(path: Path, device: str) -> Runtime:
+def load_network(path: Path, device: str, own: bool = True) -> Runtime:
+    """Only Limbtrack's `own` networks are known to lose nothing in 8 bits."""
     require_file(path)
     if device == "cpu":
-        return OpenVinoRuntime(path)
+        return OpenVinoRuntime(path, None if own else False)
     if device == "cuda":
         return OnnxRuntime(path, "CUDAExecutionProvider")
     raise LimbtrackError(f"no device is called {device!r}; there are cpu and cuda")
@@ -72,8 +74,9 @@ def _core() -> Any:
 class OpenVinoRuntime:
     """Compiles the network once for each shape, and runs samples side by side, one to a core."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._graph = path, path.read_bytes()
+    def __init__(self, path: Path, eight_bits: bool | None = None) -> None:
+        """`eight_bits=None` uses them where they are quickest."""
+        self._path, self._graph, self._eight_bits = path, path.read_bytes(), eight_bits
         self.digest = hashlib.sha256(self._graph).hexdigest()
         self._compiled: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
         self._lock = threading.Lock()
@@ -142,9 +145,13 @@ class OpenVinoRuntime:
         }
         processor = [
             core.get_property("CPU", name)
-            for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
+            for name in ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "OPTIMIZATION_CAPABILITIES")
         ]
-        setup = repr((self.digest, shapes, settings, processor, import_openvino().get_version()))
+        # Where there is bfloat16, which OpenVINO picks by itself, 8 bits gain nothing.
+        quickest = processor[1] == "intel64" and "BF16" not in processor[2]
+        eight_bits = quickest if self._eight_bits is None else self._eight_bits
+        openvino = import_openvino()
+        setup = repr((self.digest, shapes, settings, processor, eight_bits, openvino.get_version()))
         saved = (
             platformdirs.user_cache_path("limbtrack")
             / "compiled"
@@ -158,6 +165,8 @@ class OpenVinoRuntime:
             # A fixed batch stays, and the sample is repeated through it.
             batches = [port.partial_shape[0].get_min_length() or 1 for port in model.inputs]
             model.reshape({i: [batches[i], *shape[1:]] for i, shape in enumerate(shapes)})
+            if eight_bits:
+                eight_bit.quantise(model, openvino.opset13)
             network = core.compile_model(model, "CPU", settings)
         except (RuntimeError, IndexError) as error:
             raise LimbtrackError(f"{self._path}: cannot be run on inputs of {shapes[0]}") from error
