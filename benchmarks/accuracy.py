@@ -33,7 +33,7 @@ def photo_scores(model: limbtrack.Model, folder: Path, truth: dict) -> dict:
         boxes[entry["image_id"]] += [entry["bbox"]] * (entry["num_keypoints"] > 0)
     for frame, image in enumerate(truth["images"]):
         true = geometry.from_xywh(np.reshape(boxes[image["id"]], (-1, 4))) - 0.5
-        proposals = Proposals(true, np.ones(len(true)))
+        proposals = Proposals(true, np.ones(len(true)), thorough=True)
         picture = Picture(read_image(folder / image["file_name"]))
         given.append(model.reader.read(picture, proposals).taken_at(frame, 0))
     boxed = Tracks.collect(Poses.concatenate(model.skeleton, given), VideoInfo(images=names))

@@ -36,6 +36,7 @@ MANIFEST = Manifest(
     overview_side=256,
     detector_layout="mobile",
     person_layout="blaze",
+    mirrored=True,
 )
 SIGMAS = np.array(MANIFEST.sigmas)
 

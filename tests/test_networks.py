@@ -31,6 +31,18 @@ def test_ideal_maps_decode_to_the_joints():
     )
 
 
+def test_mirrored_maps_decode_to_the_mirrored_pose():
+    flip, width = human.BODY.flip_indices, 96
+    maps = np.random.default_rng(0).normal(size=(3, person_codec.channel_count(len(flip)), 16, 12))
+    plain, turned = person_codec.decode(maps), person_codec.decode(person_codec.mirror(maps, flip))
+    assert np.allclose(turned.keypoints[:, flip], plain.keypoints * [-1, 1] + [width - 1, 0])
+    assert np.allclose(turned.scores[:, flip], plain.scores)
+    assert np.allclose(
+        turned.boxes[:, [2, 1, 0, 3]], plain.boxes * [-1, 1, -1, 1] + [width - 1, 0] * 2
+    )
+    assert np.allclose(turned.quality, plain.quality)
+
+
 def test_ideal_detector_output_decodes_to_the_boxes():
     truth = np.array([[10, 20, 40, 110], [100, 30, 220, 120], [60, 70, 72, 95]], np.float32)
     points, strides = detector_codec.anchors(128, 256)

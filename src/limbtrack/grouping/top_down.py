@@ -64,7 +64,7 @@ def find_poses(
         rows = distinct(poses, min(min_confidence, _WORTH_A_SECOND_LOOK))
         poses, again = poses[rows], poses.confidence[rows] >= _WORTH_A_SECOND_LOOK
         framed = proposals_from(poses[again], picture, support[rows][again])
-        both = _blended(poses[again], model.reader.read(picture, framed))
+        both = _blended(poses[again], model.reader.read(picture, framed._replace(thorough=True)))
         poses = Poses.concatenate(poses.skeleton, [both, poses[~again]])
     return poses[distinct(poses, min_confidence, model.max_bodies)]
 

@@ -42,6 +42,7 @@ class Manifest:
     person_layout: str
     overview_side: int | None = None  # a second, smaller look, for bodies that fill the picture
     max_bodies: int | None = None  # set where a picture never shows more
+    mirrored: bool = False  # it has learnt from mirror images too, so it can read them
 
     def __post_init__(self) -> None:
         sides = [self.detector_side, self.overview_side or 32, *np.ravel(self.crop_shapes).tolist()]

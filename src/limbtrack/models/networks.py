@@ -1,12 +1,14 @@
 """Our own detector and person network, in a picture's own pixels."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from limbtrack.core import geometry
 from limbtrack.core.poses import Poses, groups
 from limbtrack.models import detector_codec, person_codec, stages
 from limbtrack.models.manifest import Manifest
-from limbtrack.models.runtime import Runtime
+from limbtrack.models.runtime import Inputs, Runtime
 from limbtrack.models.stages import Detections, PersonMaps, Proposals
 from limbtrack.video.picture import Picture
 
@@ -65,7 +67,9 @@ class PersonNetwork:
             shape = shapes[choices[group[0]]]
             for rows in np.split(group, range(_BATCH, len(group), _BATCH)):
                 fits = stages.crop_fits(boxes[rows], scales[rows], shape)
-                maps = self._read_crops(picture, fits, boxes[rows], anchors[rows], shape)
+                crops = self._crops(picture, fits, boxes[rows], anchors[rows], shape)
+                both_ways = proposals.thorough and self._manifest.mirrored
+                maps = self._run_both_ways(list(crops)) if both_ways else self._run(crops)
                 found, all_fits[rows] = person_codec.decode(maps), fits
                 for row, own in zip(rows, maps, strict=True):
                     heat[row] = own[: len(self.skeleton)]
@@ -83,20 +87,28 @@ class PersonNetwork:
         poses.scores[~geometry.contains(picture.box, poses.keypoints)] = 0
         return PersonMaps(poses, list(all_fits), heat)
 
-    def _read_crops(
+    def _crops(
         self,
         picture: Picture,
         fits: np.ndarray,
         boxes: np.ndarray,
         anchors: np.ndarray,
         shape: tuple[int, int],
-    ) -> np.ndarray:
+    ) -> Iterator[Inputs]:
         scales, shifts = fits[:, 0, :1], fits[:, :, 2]
         hints = person_codec.encode_hints(
             boxes * scales + np.hstack([shifts, shifts]), anchors * scales + shifts, shape
         )
-        samples = (
+        return (
             (picture.view(fit, shape)[None], hint[None])
             for fit, hint in zip(fits, hints, strict=True)
         )
-        return np.concatenate([maps for (maps,) in self._network.run(samples)])
+
+    def _run(self, crops: Iterable[Inputs]) -> np.ndarray:
+        return np.concatenate([maps for (maps,) in self._network.run(crops)])
+
+    def _run_both_ways(self, crops: list[Inputs]) -> np.ndarray:
+        """A crop and its mirror image make different mistakes."""
+        turned = [(image[:, :, ::-1], hints[..., ::-1]) for image, hints in crops]
+        plain, mirrored = np.split(self._run(crops + turned), 2)
+        return (plain + person_codec.mirror(mirrored, self.skeleton.flip_indices)) / 2

@@ -111,6 +111,17 @@ def edge_origins(rows: int, columns: int) -> np.ndarray:
     return np.tile(cell_centres(rows, columns), (4, 1))
 
 
+def mirror(maps: np.ndarray, flip: np.ndarray) -> np.ndarray:
+    """What (N, channels, rows, columns) maps would be for their crops' mirror images."""
+    joints, pooled = len(flip), np.array([2, 1, 0, 3, 6, 5, 4, 7, 8, 9])
+    order = [flip + block * joints for block in range(4)]
+    order += [4 * joints + pooled, 4 * joints + POOLED_VALUES + pooled]
+    mirrored = maps[:, np.concatenate(order), :, ::-1]
+    mirrored[:, joints : 2 * joints] *= -1
+    mirrored[:, -POOLED_VALUES:-2:2] *= -1
+    return mirrored
+
+
 def decode(maps: np.ndarray) -> Reading:
     """Read (N, channels, rows, columns) maps, in crop pixels."""
     count, channels, rows, columns = maps.shape

@@ -62,7 +62,7 @@ def make_plan(labels: Labels, pictures: Pictures, base: Manifest, mirror: bool |
         base, skeleton=skeleton, sigmas=tuple(sigmas_for(skeleton.joints).tolist()),
         anchor_joints=(skeleton.joints[distances.mean(axis=1).argmin()],), crop_shapes=(shape,),
         detector_side=side, overview_side=256 if largest == 300 and side > 320 else None,
-        max_bodies=1 if labels.one_subject else None,
+        max_bodies=1 if labels.one_subject else None, mirrored=mirror,
     )  # fmt: skip
     if skeleton.joints == base.skeleton.joints:
         manifest = replace(manifest, anchor_joints=base.anchor_joints)
