@@ -15,6 +15,11 @@ from limbtrack.simulation import crossing
 torch.set_num_threads(1)
 
 
+def pytest_collection_modifyitems(items):
+    """Training takes as long as all the rest, so one worker starts on it at once."""
+    items.sort(key=lambda item: item.path.name != "test_training.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
