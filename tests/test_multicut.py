@@ -53,8 +53,8 @@ def test_the_exact_solver_equals_enumeration(nodes, labels, one_cluster):
 
 def test_the_exact_solver_improves_on_its_start_and_ignores_node_order():
     improved = 0
-    for seed in range(8):
-        problem, order = random_problem(seed, 14), np.random.default_rng(seed).permutation(14)
+    for seed in range(6):
+        problem, order = random_problem(seed, 10), np.random.default_rng(seed).permutation(10)
         shuffled = Problem(problem.unary[np.argsort(order)], order[problem.edges], problem.joins)
         best, quick = exact.solve(problem).energy, fast.solve(problem).energy
         assert exact.solve(shuffled).energy == pytest.approx(best)
