@@ -33,9 +33,7 @@ def track(work: str, video: str, output: str, stride: str = "1") -> None:
         {**entry, "track_id": int(track)}
         for index, result in enumerate(results)
         if result.boxes.id is not None
-        for entry, track in zip(
-            _entries(result, (index + 1) * step - 1), result.boxes.id, strict=True
-        )
+        for entry, track in zip(_entries(result, index * step), result.boxes.id, strict=True)
     ]
     Path(output).write_text(json.dumps(rows))
 
