@@ -143,12 +143,12 @@ class OpenVinoRuntime:
             "INFERENCE_NUM_THREADS": cores,
             "ENABLE_CPU_PINNING": False,
         }
-        processor = [
+        processor = _, architecture, abilities = [
             core.get_property("CPU", name)
             for name in ("FULL_DEVICE_NAME", "DEVICE_ARCHITECTURE", "OPTIMIZATION_CAPABILITIES")
         ]
         # Where there is bfloat16, which OpenVINO picks by itself, 8 bits gain nothing.
-        quickest = processor[1] == "intel64" and "BF16" not in processor[2]
+        quickest = architecture == "intel64" and "BF16" not in abilities
         eight_bits = quickest if self._eight_bits is None else self._eight_bits
         openvino = import_openvino()
         setup = repr((self.digest, shapes, settings, processor, eight_bits, openvino.get_version()))
