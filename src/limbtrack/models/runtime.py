@@ -40,11 +40,14 @@ class Runtime(Protocol):
         """Each sample's outputs, with a leading axis of length 1."""
 
 
-def load_network(path: Path, device: str, own: bool = True) -> Runtime:
-    """Only Limbtrack's `own` networks are known to lose nothing in 8 bits."""
+def load_network(path: Path, device: str, own: bool = True, singly: bool = False) -> Runtime:
+    """Only Limbtrack's `own` networks are known to lose nothing in 8 bits.
+
+    One that is run `singly` gets one sample of a shape at a time.
+    """
     require_file(path)
     if device == "cpu":
-        return OpenVinoRuntime(path, None if own else False)
+        return OpenVinoRuntime(path, None if own else False, singly)
     if device == "cuda":
         return OnnxRuntime(path, "CUDAExecutionProvider")
     raise LimbtrackError(f"no device is called {device!r}; there are cpu and cuda")
@@ -68,18 +71,24 @@ _STARTING = threading.Lock()
 @cache
 def _core() -> Any:
     with _STARTING:
-        return import_openvino().Core()
+        core = import_openvino().Core()
+        core.get_versions("CPU")
+        # Code made for chains of small operations is no quicker here, and takes a third of the
+        # time and memory of loading. The setting is unofficial, so a release may refuse it.
+        with suppress(RuntimeError):
+            core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
+        return core
 
 
 class OpenVinoRuntime:
     """Compiles the network once for each shape, and runs samples side by side, one to a core."""
 
-    def __init__(self, path: Path, eight_bits: bool | None = None) -> None:
+    def __init__(self, path: Path, eight_bits: bool | None = None, singly: bool = False) -> None:
         """`eight_bits=None` uses them where they are quickest."""
         self._path, self._graph, self._eight_bits = path, path.read_bytes(), eight_bits
         self.digest = hashlib.sha256(self._graph).hexdigest()
         self._compiled: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._singly = threading.Lock(), singly
 
     def signature(self) -> Signature:
         return self._signature
@@ -138,9 +147,13 @@ class OpenVinoRuntime:
 
     def _compile(self, shapes: list[tuple[int, ...]]) -> Any:
         core, cores = _core(), core_count()
+        # Each stream holds its own copy of the network.
+        streams, threads = (
+            (1, -(-cores // 2)) if self._singly else (min(cores, _MAX_STREAMS), cores)
+        )
         settings = {
-            "NUM_STREAMS": min(cores, _MAX_STREAMS),
-            "INFERENCE_NUM_THREADS": cores,
+            "NUM_STREAMS": streams,
+            "INFERENCE_NUM_THREADS": threads,
             "ENABLE_CPU_PINNING": False,
         }
         processor = _, architecture, abilities = [

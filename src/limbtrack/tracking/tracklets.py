@@ -51,7 +51,7 @@ def from_video(
     follower, record = Follower(model, CAUTIOUS), Record()
     found: list[Poses] = []
     previous = Poses.concatenate(model.skeleton, [])
-    for key in ahead(_detect(model, ahead(frames, 6), interval), 2):
+    for key in ahead(_detect(model, ahead(frames, 4), interval), 1):
         poses, looks = follower.step(key.frame, key.viewpoint, key.detections)
         found += [*look_between(model, key.skipped, previous, poses), poses]
         record.add([*key.skipped, key.frame], key.viewpoint, poses.track_ids, looks)
