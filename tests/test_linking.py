@@ -133,6 +133,20 @@ def test_rest_loses_its_jitter_and_a_swing_keeps_its_peak():
     assert result[:, 0].max() > 0.95 * 120
 
 
+@pytest.mark.parametrize("fps", [25, 60])
+def test_a_wrist_that_jumps_away_is_brought_back_and_a_waving_one_is_left(scene, fps):
+    frames = np.arange(3 * fps)
+    true = np.stack([scene.walkers[0].joints(frame / fps)[:, :2] for frame in frames])
+    boxes, (left, right) = geometry.extents(true), human.BODY.indices(["left_wrist", "right_wrist"])
+    height = geometry.sizes(boxes)[0, 1]
+    true[:, right, 1] += 0.12 * height * np.sin(2 * np.pi * 2.5 * frames / fps)
+    given = true.copy()
+    given[fps : fps + fps // 8, left, 0] += 0.3 * height
+    tracks = limbtrack.link(Poses.of(human.BODY, boxes, given, 0.55, frames=frames), fps=fps)
+    error = np.linalg.norm(tracks.keypoints - true, axis=-1)[5:-5] / height
+    assert error[:, [left, right]].max() < 0.025
+
+
 @pytest.mark.parametrize("fps", [6, 30])
 def test_swapped_legs_are_repaired_and_crossing_legs_are_not(scene, fps):
     times = np.arange(4 * fps) / fps

@@ -8,6 +8,7 @@ from limbtrack.grouping.top_down import MIN_JOINT_SCORE
 from limbtrack.tracking import smoothing
 from limbtrack.tracking.hidden_legs import fill_legs
 from limbtrack.tracking.sides import repair_sides
+from limbtrack.tracking.strays import find_strays
 from limbtrack.tracking.timeline import Timeline
 
 _BOX_CUTOFF = 1.5  # Hz
@@ -57,11 +58,14 @@ def fill_track(seen: Poses, timeline: Timeline, cutoff: float, carry: float) -> 
     keypoints, scores = repair_sides(
         seen.skeleton, seen.times, seen.keypoints, seen.scores, sizes[measured]
     )
-    scores = np.minimum(scores[before], scores[after])
     centres = geometry.centres(boxes)[:, None]
     joints = interpolate(np.nan_to_num(keypoints - centres[measured])) + centres
+    sighted_scores, scores = scores, np.minimum(scores[before], scores[after])
     if cutoff:
-        trust = np.where(scores < MIN_JOINT_SCORE, 1e-4, np.minimum(scores / 0.7, 1) ** 2)
+        paths = (joints - centres) / sizes[:, None, None]
+        strays = find_strays(times, paths, measured, sighted_scores)
+        lost = (scores < MIN_JOINT_SCORE) | strays[before] | strays[after]
+        trust = np.where(lost, 1e-4, np.minimum(scores / 0.7, 1) ** 2)
         joints = smoothing.smooth_joints(
             times, joints.swapaxes(0, 1), seconds * trust.T, sizes, cutoff
         )
