@@ -1,13 +1,16 @@
-"""Running one stage ahead of the next."""
+"""Running one stage ahead of the next, or on several items at once."""
 
 import os
 import queue
 import threading
-from collections.abc import Generator, Iterable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 CORES_VARIABLE = "LIMBTRACK_CORES"
 _END = object()
 
@@ -17,6 +20,19 @@ def core_count() -> int:
     if os.environ.get(CORES_VARIABLE, "").isdigit():
         return max(int(os.environ[CORES_VARIABLE]), 1)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def side_by_side(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """The results in order. Unlike `Executor.map`, it takes only a few items at a time."""
+    with ThreadPoolExecutor(threads) as pool:
+        started: deque[Future[Result]] = deque()
+        for item in items:
+            started.append(pool.submit(work, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
+        yield from (future.result() for future in started)
 
 
 def ahead(

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from limbtrack.core.poses import Poses
-from limbtrack.core.threads import ahead
+from limbtrack.core.threads import side_by_side
 from limbtrack.grouping import top_down
 from limbtrack.methods.method import Method
 from limbtrack.models.model import Model
@@ -18,13 +18,15 @@ from limbtrack.video.picture import Picture
 from limbtrack.video.reader import Frame
 
 DOUBT = 0.45
+_PHOTOS_AT_ONCE = 3  # the networks stay busy while one photo's crops are cut and decoded
 
 
 def auto(model: Model, every_frame: bool) -> Method:
     def photos(pictures: Iterable[Picture], min_confidence: float) -> Iterator[Poses]:
-        detected = ((picture, model.finder.detect(picture)) for picture in pictures)
-        for picture, detections in ahead(detected, 2):
-            yield top_down.find_poses(model, picture, detections, min_confidence)
+        def find(picture: Picture) -> Poses:
+            return top_down.find_poses(model, picture, model.finder.detect(picture), min_confidence)
+
+        return side_by_side(find, pictures, _PHOTOS_AT_ONCE)
 
     interval = 0.0 if every_frame else KEY_FRAME_INTERVAL
     video = partial(tracklets.from_video, model, interval)

@@ -113,29 +113,32 @@ class OpenVinoRuntime:
         )
 
     def run(self, samples: Iterable[Inputs]) -> list[list[np.ndarray]]:
+        started = []
+        # Each sample starts as soon as it is cut, while the caller cuts the next.
+        for sample in samples:
+            request, views, idle = self._request_for(sample)
+            for view, array in zip(views, sample, strict=True):
+                view[...] = array
+            request.start_async()
+            started.append((request, views, idle))
+        results = []
+        for request, views, idle in started:
+            request.wait()
+            results.append([out.data[:1].astype(np.float32) for out in request.output_tensors])
+            idle.append((request, views))
+        return results
+
+    def _request_for(self, sample: Inputs) -> tuple[Any, list[np.ndarray], list[Any]]:
+        """A free request, its input buffers, and the list to put both back in."""
         with self._lock:
-            started = []
-            # Each sample starts as soon as it is cut, while the caller cuts the next.
-            for sample in samples:
-                if sample[0].shape not in self._compiled:
-                    self._compiled[sample[0].shape] = self._compile([a.shape for a in sample]), []
-                network, idle = self._compiled[sample[0].shape]
-                if not idle:
-                    request = network.create_infer_request()
-                    idle.append((request, [tensor.data for tensor in request.input_tensors]))
+            if sample[0].shape not in self._compiled:
+                self._compiled[sample[0].shape] = self._compile([a.shape for a in sample]), []
+            network, idle = self._compiled[sample[0].shape]
+            if idle:
                 request, views = idle.pop()
-                for view, array in zip(views, sample, strict=True):
-                    view[...] = array
-                request.start_async()
-                started.append((request, views, idle))
-            results = []
-            for request, views, idle in started:
-                request.wait()
-                results.append(
-                    [tensor.data[:1].astype(np.float32) for tensor in request.output_tensors]
-                )
-                idle.append((request, views))
-            return results
+                return request, views, idle
+        request = network.create_infer_request()
+        return request, [tensor.data for tensor in request.input_tensors], idle
 
     def _read(self) -> Any:
         try:
