@@ -56,11 +56,14 @@ def commands(bench: Bench) -> Figures:
     model, seconds = limbtrack.Model(), {}
     for people, length in (SIZES[0], *SIZES):  # the first is a warm-up
         for name, call in _api_calls(bench, _crowd(people, length), model).items():
-            seconds.setdefault(name, {})[people, length] = timed(call)
-    for name, taken in seconds.items():
-        base = taken[SIZES[1]]
-        share = round(taken[SIZES[3]] / seconds["track"][SIZES[3]], 3)
-        growth = [round(taken[size] / base, 1) for size in (SIZES[0], *SIZES[2:])]
+            taken = timed(call)
+            # One timing of a brief call is mostly chance.
+            taken = min(taken, timed(call), timed(call)) if taken < 1 else taken
+            seconds.setdefault(name, {})[people, length] = taken
+    for name, times in seconds.items():
+        base = times[SIZES[1]]
+        share = round(times[SIZES[3]] / seconds["track"][SIZES[3]], 3)
+        growth = [round(times[size] / base, 1) for size in (SIZES[0], *SIZES[2:])]
         yield name, {"share of track's time": share, "1 person, 50, 10x as long": growth}
     yield from _link_rate(bench)
 
