@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.files import check_outputs
 from limbtrack.core.threads import ahead
@@ -44,9 +42,7 @@ def write_overlay(
                 later := next(filter(len, blocks), None)
             ):
                 block = later
-            poses = block.at(frame.number)
-            for plane, scale, row in zip(planes, (1, 0.5, 0.5), invert(to_rgb), strict=True):
-                draw_poses(plane, poses, info.names, scale, _ink(row))
+            draw_poses(planes, block.at(frame.number), info.names, invert(to_rgb))
             yield Canvas(frame.time, planes, to_rgb)
             progress(frame.number + 1, max(frame.number + 1, footage.frame_count))
 
@@ -56,7 +52,3 @@ def write_overlay(
 def check_overlay_name(path: Path) -> None:
     if path.suffix.lower() not in (".mp4", ".m4v", ".mov"):
         raise LimbtrackError(f"{path}: an overlay is an MP4 file; end its name with .mp4")
-
-
-def _ink(from_rgb: np.ndarray) -> Callable[[tuple[int, int, int]], tuple[float]]:
-    return lambda colour: (float(from_rgb[:3] @ colour + from_rgb[3]),)

@@ -121,7 +121,7 @@ def _tile(attempt: Attempt, title: str, pictures: Pictures) -> np.ndarray:
     moved = Poses.of(
         found.skeleton, found.boxes * fit[0, 0], geometry.transform(fit, found.keypoints)
     )
-    draw_poses(tile, moved)
+    draw_poses([tile], moved)
     labelled = attempt.image.keypoints[attempt.body][attempt.image.visibility[attempt.body] > 0]
     for point in geometry.transform(fit, labelled).round().astype(int).tolist():
         cv2.drawMarker(tile, point, (255, 255, 255), cv2.MARKER_CROSS, 7)
