@@ -7,6 +7,7 @@ import torch
 import limbtrack
 from limbtrack import LimbtrackError, Skeleton
 from limbtrack.core import geometry, human
+from limbtrack.core.threads import side_by_side
 from limbtrack.methods import METHODS
 from limbtrack.models import detector_codec, person_codec
 from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manifest
@@ -192,3 +193,14 @@ def test_muon_equals_torchs_own(shape):
         ours.step(0.1)
         theirs.step()
     assert (filters.flatten(1) - matrix).norm() < 0.05 * (start.flatten(1) - matrix).norm()
+
+
+def test_samples_from_several_threads_get_their_own_answers_as_a_shape_gains_streams():
+    rng = np.random.default_rng(0)
+    hints = np.zeros((1, person_codec.HINT_CHANNELS, 8, 8), np.float32)
+    samples = [(rng.integers(0, 256, (1, 64, 64, 3), np.uint8), hints) for _ in range(120)]
+    network = OpenVinoRuntime(BUNDLED / PERSON_FILE)
+    alone = [network.run([sample])[0][0] for sample in samples]
+    batches = [samples[first : first + 8] for first in range(0, len(samples), 8)]
+    together = [maps for batch in side_by_side(network.run, batches, 3) for (maps,) in batch]
+    np.testing.assert_allclose(together, alone, atol=1e-3)

@@ -33,7 +33,7 @@ class Model:
         self.path, self.device = path, device
         folder = path if path.is_dir() else BUNDLED
         manifest = Manifest.load(folder)
-        detector = load_network(folder / DETECTOR_FILE, device, singly=True)
+        detector = load_network(folder / DETECTOR_FILE, device)
         self.finder: Finder = networks.Detector(detector, manifest)
         if path.is_dir():
             network = load_network(folder / PERSON_FILE, device)

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
@@ -40,14 +41,11 @@ class Runtime(Protocol):
         """Each sample's outputs, with a leading axis of length 1."""
 
 
-def load_network(path: Path, device: str, own: bool = True, singly: bool = False) -> Runtime:
-    """Only Limbtrack's `own` networks are known to lose nothing in 8 bits.
-
-    One that is run `singly` gets one sample of a shape at a time.
-    """
+def load_network(path: Path, device: str, own: bool = True) -> Runtime:
+    """Only Limbtrack's `own` networks are known to lose nothing in 8 bits."""
     require_file(path)
     if device == "cpu":
-        return OpenVinoRuntime(path, None if own else False, singly)
+        return OpenVinoRuntime(path, None if own else False)
     if device == "cuda":
         return OnnxRuntime(path, "CUDAExecutionProvider")
     raise LimbtrackError(f"no device is called {device!r}; there are cpu and cuda")
@@ -80,15 +78,29 @@ def _core() -> Any:
         return core
 
 
-class OpenVinoRuntime:
-    """Compiles the network once for each shape, and runs samples side by side, one to a core."""
+@dataclass
+class _Compiled:
+    """A network for one shape of input."""
 
-    def __init__(self, path: Path, eight_bits: bool | None = None, singly: bool = False) -> None:
+    network: Any
+    streams: int  # the samples that it can run at once
+    idle: list[tuple[Any, list[np.ndarray]]] = field(default_factory=list)  # requests and inputs
+    requests: int = 0
+    waits: int = 0  # the samples that found another before them
+
+
+class OpenVinoRuntime:
+    """Compiles the network once for each shape, and runs samples side by side.
+
+    Each stream holds a copy of the network, so only a shape that often queues gets more than one.
+    """
+
+    def __init__(self, path: Path, eight_bits: bool | None = None) -> None:
         """`eight_bits=None` uses them where they are quickest."""
         self._path, self._graph, self._eight_bits = path, path.read_bytes(), eight_bits
         self.digest = hashlib.sha256(self._graph).hexdigest()
-        self._compiled: dict[tuple[int, ...], tuple[Any, list[Any]]] = {}
-        self._lock, self._singly = threading.Lock(), singly
+        self._compiled: dict[tuple[int, ...], _Compiled] = {}
+        self._lock, self._samples = threading.Lock(), 0
 
     def signature(self) -> Signature:
         return self._signature
@@ -130,15 +142,20 @@ class OpenVinoRuntime:
 
     def _request_for(self, sample: Inputs) -> tuple[Any, list[np.ndarray], list[Any]]:
         """A free request, its input buffers, and the list to put both back in."""
+        shapes, most = [array.shape for array in sample], min(core_count(), _MAX_STREAMS)
         with self._lock:
-            if sample[0].shape not in self._compiled:
-                self._compiled[sample[0].shape] = self._compile([a.shape for a in sample]), []
-            network, idle = self._compiled[sample[0].shape]
-            if idle:
-                request, views = idle.pop()
-                return request, views, idle
-        request = network.create_infer_request()
-        return request, [tensor.data for tensor in request.input_tensors], idle
+            self._samples += 1
+            known = self._compiled.get(shapes[0])
+            if not known or (known.streams < most and known.waits > 40 + self._samples / 5):
+                streams = most if known else 1
+                known = _Compiled(self._compile(shapes, streams), streams)
+                self._compiled[shapes[0]] = known
+            known.waits += len(known.idle) < known.requests
+            if not known.idle:
+                request = known.network.create_infer_request()
+                known.idle.append((request, [tensor.data for tensor in request.input_tensors]))
+                known.requests += 1
+            return *known.idle.pop(), known.idle
 
     def _read(self) -> Any:
         try:
@@ -148,15 +165,11 @@ class OpenVinoRuntime:
                 f"{self._path}: not an ONNX network that Limbtrack can read"
             ) from error
 
-    def _compile(self, shapes: list[tuple[int, ...]]) -> Any:
+    def _compile(self, shapes: list[tuple[int, ...]], streams: int) -> Any:
         core, cores = _core(), core_count()
-        # Each stream holds its own copy of the network.
-        streams, threads = (
-            (1, -(-cores // 2)) if self._singly else (min(cores, _MAX_STREAMS), cores)
-        )
         settings = {
             "NUM_STREAMS": streams,
-            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_NUM_THREADS": cores if streams > 1 else -(-cores // 2),
             "ENABLE_CPU_PINNING": False,
         }
         processor = _, architecture, abilities = [
@@ -167,7 +180,7 @@ class OpenVinoRuntime:
         quickest = architecture == "intel64" and "BF16" not in abilities
         eight_bits = quickest if self._eight_bits is None else self._eight_bits
         openvino = import_openvino()
-        setup = repr((self.digest, shapes, settings, processor, eight_bits, openvino.get_version()))
+        setup = repr((self.digest, shapes, cores, processor, eight_bits, openvino.get_version()))
         saved = (
             platformdirs.user_cache_path("limbtrack")
             / "compiled"
