@@ -22,6 +22,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--output", type=Path, default=BUNDLED)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--rate", type=float, default=1, help="share of the full learning rate")
     parser.add_argument("--workers", type=int, default=0, help="processes that draw batches")
     parser.add_argument("--uses", type=int, default=1, help="of each batch")
     torch.set_num_threads(1)
@@ -45,5 +46,6 @@ def fit(
     loop.fit(
         network.to(options.device), feeding.echoed(batches, options.uses), loss,
         options.minutes * 60, options.work / f"{name}.safetensors", report,
-        time.process_time if options.device == "cpu" else time.monotonic, **more,
+        time.process_time if options.device == "cpu" else time.monotonic,
+        rate=options.rate, **more,
     )  # fmt: skip

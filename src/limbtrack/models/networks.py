@@ -19,7 +19,7 @@ _BATCH = 32
 
 
 class Detector:
-    least_useful_score = 0.2
+    least_useful_score = 0.25
 
     def __init__(self, network: Runtime, manifest: Manifest) -> None:
         self._network, self._manifest = network, manifest

@@ -45,8 +45,12 @@ def fit(
     report: Callable[[Progress], None] = lambda progress: None,
     clock: Callable[[], float] = time.monotonic,
     optimise: Callable[[Net], Stepper] = Optimiser,
+    rate: float = 1.0,
 ) -> Progress:
-    """Train until `seconds` are spent, counting those that `checkpoint` has already used."""
+    """Train until `seconds` are spent, counting those that `checkpoint` has already used.
+
+    `rate` is the share of the optimiser's full learning rate that the schedule peaks at.
+    """
     progress = restore(network, checkpoint) if checkpoint.exists() else Progress()
     network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     device = next(network.parameters()).device
@@ -72,7 +76,7 @@ def fit(
         warmth = (progress.steps - first_step) / _WARM_UP_STEPS
         left = (1 - progress.seconds / seconds) / _DECAY_SHARE
         _tame_gradients(network)
-        optimiser.step(min(warmth, 1) * min(left, 1))
+        optimiser.step(rate * min(warmth, 1) * min(left, 1))
         period = min(_CHECKPOINT_SECONDS, seconds / 50)
         due = (progress.seconds + spent) // period > progress.seconds // period
         progress.seconds += spent
