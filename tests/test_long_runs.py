@@ -50,7 +50,17 @@ def uninterrupted(long_clip, model):
     return job.output.read_bytes()
 
 
-def test_identities_cross_the_seams(small_chunks, clip, model, scene, tracked):
+GHOST = pytest.mark.xfail(
+    reason="where all three overlap, a fading track outlives its successor's start, "
+    "and stitching cannot join tracks that share frames"
+)
+
+
+@pytest.mark.parametrize("key_frames", [4, pytest.param(5, marks=GHOST), 6])
+def test_identities_cross_the_seams(
+    small_chunks, monkeypatch, key_frames, clip, model, scene, tracked
+):
+    monkeypatch.setattr(chunks, "KEY_FRAMES_PER_CHUNK", key_frames)
     tracks = limbtrack.track(clip, model=model)
     whole, seamed = (
         identity.score([identity.prepare(scene.truth(), t)]) for t in (tracked, tracks)
