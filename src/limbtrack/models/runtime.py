@@ -24,6 +24,7 @@ from limbtrack.models import eight_bit
 Inputs = tuple[np.ndarray, ...]  # one sample's, each with a leading axis of length 1
 Shape = tuple[int | None, ...]  # None where a length is free
 _MAX_STREAMS = 4
+_FEW_WAITS, _BUSY_SHARE = 40, 0.2  # a busy shape has queued this many, plus this share of all
 
 
 class Signature(NamedTuple):
@@ -101,6 +102,7 @@ class OpenVinoRuntime:
         self.digest = hashlib.sha256(self._graph).hexdigest()
         self._compiled: dict[tuple[int, ...], _Compiled] = {}
         self._lock, self._samples = threading.Lock(), 0
+        self._most_streams = min(core_count(), _MAX_STREAMS)
 
     def signature(self) -> Signature:
         return self._signature
@@ -142,11 +144,12 @@ class OpenVinoRuntime:
 
     def _request_for(self, sample: Inputs) -> tuple[Any, list[np.ndarray], list[Any]]:
         """A free request, its input buffers, and the list to put both back in."""
-        shapes, most = [array.shape for array in sample], min(core_count(), _MAX_STREAMS)
+        shapes, most = [array.shape for array in sample], self._most_streams
         with self._lock:
             self._samples += 1
             known = self._compiled.get(shapes[0])
-            if not known or (known.streams < most and known.waits > 40 + self._samples / 5):
+            often = _FEW_WAITS + _BUSY_SHARE * self._samples
+            if not known or (known.streams < most and known.waits > often):
                 streams = most if known else 1
                 known = _Compiled(self._compile(shapes, streams), streams)
                 self._compiled[shapes[0]] = known
