@@ -9,9 +9,12 @@ from typing import Any
 import cv2
 import feeding
 import torch
+from safetensors.torch import load_file
 
 from limbtrack.models.manifest import BUNDLED
 from limbtrack.training import loop
+
+_CHECKPOINTS_APART = 8
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -25,10 +28,20 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--rate", type=float, default=1, help="share of the full learning rate")
     parser.add_argument("--workers", type=int, default=0, help="processes that draw batches")
     parser.add_argument("--uses", type=int, default=1, help="of each batch")
+    parser.add_argument("--partner", type=Path, help="the work folder of a run to average with")
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.backends.cudnn.benchmark = True
     return parser
+
+
+def meet(network: torch.nn.Module, checkpoint: Path) -> None:
+    """Go half way to another run's weights. Unlike shared gradients, this makes neither wait."""
+    if checkpoint.exists():
+        theirs = load_file(checkpoint)
+        for name, ours in network.state_dict().items():
+            if ours.is_floating_point():
+                ours.lerp_(theirs[name].to(ours.device), 0.5)
 
 
 def fit(
@@ -41,11 +54,16 @@ def fit(
 ) -> None:
     def report(progress: loop.Progress) -> None:
         print(progress.steps, {k: round(v, 3) for k, v in progress.history[-1].items()}, flush=True)
+        if options.partner and len(progress.history) % _CHECKPOINTS_APART == 0:
+            meet(network, options.partner / checkpoint.name)
 
+    checkpoint = options.work / f"{name}.safetensors"
     options.work.mkdir(parents=True, exist_ok=True)
     loop.fit(
         network.to(options.device), feeding.echoed(batches, options.uses), loss,
-        options.minutes * 60, options.work / f"{name}.safetensors", report,
+        options.minutes * 60, checkpoint, report,
         time.process_time if options.device == "cpu" else time.monotonic,
         rate=options.rate, **more,
     )  # fmt: skip
+    if options.partner:
+        meet(network, options.partner / checkpoint.name)

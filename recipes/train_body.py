@@ -90,21 +90,21 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("network", choices=["detector", "person", "teacher", "student"])
     parser.add_argument("--fresh", type=Path, metavar="pose_landmark_full.tflite")
     parser.add_argument("--backbone", default="facebook/dinov2-base", help="the teacher's")
+    parser.add_argument("--strength", type=float, default=1, help="share of the full augmentation")
     options = parser.parse_args(arguments)
+    changes = Augmentation(strength=options.strength, any_angle=0.1 * options.strength)
 
     images = people.load(options.data, options.work)[0] + figures.draw(150, np.random.default_rng())
     pictures = feeding.decoded(images)
     options.output.mkdir(exist_ok=True)
     MANIFEST.save(options.output)
     if options.network == "detector":
-        mosaics = partial(DetectorSamples, images, pictures, Augmentation(), batch=options.batch)
+        mosaics = partial(DetectorSamples, images, pictures, changes, batch=options.batch)
         train_detector(mosaics, options)
         return
     # People who have only a box teach little, unless a teacher places their joints.
     more = {"box_only_share": 0.14} if options.network == "student" else {}
-    crops = partial(
-        PersonSamples, images, pictures, MANIFEST, Augmentation(), batch=options.batch, **more
-    )
+    crops = partial(PersonSamples, images, pictures, MANIFEST, changes, batch=options.batch, **more)
     (train_teacher if options.network == "teacher" else train_person)(crops, options)
 
 
