@@ -37,6 +37,7 @@ MANIFEST = Manifest(
     detector_layout="mobile",
     person_layout="blaze",
     mirrored=True,
+    crop_margin=1.12,
 )
 SIGMAS = np.array(MANIFEST.sigmas)
 

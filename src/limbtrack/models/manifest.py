@@ -17,6 +17,7 @@ MANIFEST_FILE = "manifest.json"
 DETECTOR_FILE = "detector.onnx"
 PERSON_FILE = "person.onnx"
 PARTS_MANIFEST_FILE, PARTS_FILE, PARTS_NUMBERS_FILE = "parts.json", "parts.onnx", "parts.npz"
+CROP_MARGIN = 1.25
 SIDES = range(32, 2049, 32)
 BUNDLED = Path(__file__).parent / "body"
 
@@ -43,11 +44,14 @@ class Manifest:
     overview_side: int | None = None  # a second, smaller look, for bodies that fill the picture
     max_bodies: int | None = None  # set where a picture never shows more
     mirrored: bool = False  # it has learnt from mirror images too, so it can read them
+    crop_margin: float = CROP_MARGIN  # a crop's size over its box's
 
     def __post_init__(self) -> None:
         sides = [self.detector_side, self.overview_side or 32, *np.ravel(self.crop_shapes).tolist()]
         if np.shape(self.crop_shapes)[1:] != (2,) or any(side not in SIDES for side in sides):
             raise ValueError(f"input sizes must be multiples of 32, up to {SIDES[-1]}")
+        if not 1 <= self.crop_margin <= 3:
+            raise ValueError("the crop margin must be from 1 to 3")
         if len(self.sigmas) != len(self.skeleton) or not set(self.anchor_joints) <= set(
             self.skeleton.joints
         ):

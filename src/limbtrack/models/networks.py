@@ -62,7 +62,7 @@ class PersonNetwork:
         hints = proposals.hints or poses
         anchors = self._manifest.anchors(hints.keypoints, hints.skeleton)
         all_fits, heat = np.zeros((len(boxes), 2, 3)), [np.zeros(0)] * len(boxes)
-        choices, scales = person_codec.choose_crops(boxes, shapes)
+        choices, scales = person_codec.choose_crops(boxes, shapes, self._manifest.crop_margin)
         for group in groups(choices):
             shape = shapes[choices[group[0]]]
             for rows in np.split(group, range(_BATCH, len(group), _BATCH)):

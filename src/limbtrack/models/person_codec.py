@@ -15,7 +15,6 @@ import numpy as np
 from limbtrack.core import geometry
 
 STRIDE = 8
-CROP_MARGIN = 1.25
 POOLED_VALUES = 10
 HINT_CHANNELS = 2
 EDGE_UNIT = 32.0  # pixels in one unit of a box edge's offset
@@ -51,17 +50,17 @@ def cells_at(points: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return (y * columns + x).T
 
 
-def crop_scale(boxes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def crop_scale(boxes: np.ndarray, shape: tuple[int, int], margin: float) -> np.ndarray:
     """Crop pixels per picture pixel that fit each box, with its margin, into (height, width)."""
-    extent = np.maximum(geometry.sizes(boxes), 1) * CROP_MARGIN
+    extent = np.maximum(geometry.sizes(boxes), 1) * margin
     return np.minimum(shape[1] / extent[..., 0], shape[0] / extent[..., 1])
 
 
 def choose_crops(
-    boxes: np.ndarray, shapes: Sequence[tuple[int, int]]
+    boxes: np.ndarray, shapes: Sequence[tuple[int, int]], margin: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each box the first of `shapes` that loses next to no detail, and its scale there."""
-    scales = np.stack([crop_scale(boxes, shape) for shape in shapes])
+    scales = np.stack([crop_scale(boxes, shape, margin) for shape in shapes])
     # Enlarging a little helps small bodies.
     choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), 1.3)).argmax(axis=0)
     return choices, scales[choices, np.arange(len(boxes))]

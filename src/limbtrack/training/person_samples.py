@@ -90,7 +90,7 @@ class PersonSamples:
         if self.rng.random() < 0.15:
             return shapes[self.rng.integers(len(shapes))]
         boxes = box[None] * np.exp(self.rng.uniform(-0.5, 1))
-        return shapes[person_codec.choose_crops(boxes, shapes)[0][0]]
+        return shapes[person_codec.choose_crops(boxes, shapes, self.manifest.crop_margin)[0][0]]
 
     def _somebody(self, image: LabelledImage, index: int) -> PersonSample:
         rng, strength = self.rng, self.augmentation.strength
@@ -110,7 +110,8 @@ class PersonSamples:
             hint = self._without_strays(hint, points[visibility > 0])
         hint = self._loosen(hint)
         shape = self._shape(hint)
-        scale = float(person_codec.crop_scale(hint, shape)) * np.exp(rng.uniform(-0.15, 0.08))
+        scale = float(person_codec.crop_scale(hint, shape, self.manifest.crop_margin))
+        scale *= np.exp(rng.uniform(-0.15, 0.08))
         fit = geometry.affine(geometry.centres(hint), middle(shape), scale)
         crop = self.pictures[image].view(fit @ np.vstack([turn, [0, 0, 1]]), shape)
         points = geometry.transform(fit, points)
@@ -173,7 +174,7 @@ class PersonSamples:
         if not len(free):
             return None
         shape = self._shape(free[0])
-        scale = float(person_codec.crop_scale(free[0], shape))
+        scale = float(person_codec.crop_scale(free[0], shape, self.manifest.crop_margin))
         fit = geometry.affine(geometry.centres(free[0]), middle(shape), scale)
         hint = geometry.transform(fit, free[0].reshape(2, 2)).ravel()
         anchor = hint[:2] + geometry.sizes(hint) * rng.uniform(0.1, 0.7, 2)

@@ -10,8 +10,7 @@ from limbtrack.core.errors import LimbtrackError
 from limbtrack.core.labels import LabelledImage, Labels
 from limbtrack.core.skeleton import Skeleton
 from limbtrack.metrics.coco import sigmas_for
-from limbtrack.models import person_codec
-from limbtrack.models.manifest import Manifest
+from limbtrack.models.manifest import CROP_MARGIN, Manifest
 from limbtrack.training.augment import Augmentation
 from limbtrack.training.pictures import Pictures
 
@@ -146,7 +145,7 @@ def _lies_any_way(keypoints: np.ndarray, distances: np.ndarray, skeleton: Skelet
 
 def _crop_shape(boxes: np.ndarray, share_of_picture: float, square: bool) -> tuple[int, int]:
     """About the bodies' own resolution, within what trains in minutes."""
-    width, height = np.percentile(geometry.sizes(boxes), 60, axis=0) * person_codec.CROP_MARGIN
+    width, height = np.percentile(geometry.sizes(boxes), 60, axis=0) * CROP_MARGIN
     if square:
         width = height = max(width, height)
     # Points that are spread over the picture need more pixels than a compact body.

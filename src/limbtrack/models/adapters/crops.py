@@ -7,6 +7,7 @@ from limbtrack.core import geometry
 from limbtrack.core.poses import Poses
 from limbtrack.models import person_codec, stages
 from limbtrack.models.adapters.skeletons import skeleton_for
+from limbtrack.models.manifest import CROP_MARGIN
 from limbtrack.models.runtime import Runtime
 from limbtrack.video.picture import Picture, middle
 
@@ -26,7 +27,7 @@ class CropReader:
         boxes, shape = proposals.boxes, self._shape
         if not len(boxes):
             return Poses.of(self.skeleton, boxes)
-        scales = person_codec.crop_scale(boxes, shape)
+        scales = person_codec.crop_scale(boxes, shape, CROP_MARGIN)
         if self._heatmaps:
             scales = (
                 shape[::-1] / (np.maximum(geometry.sizes(boxes), 1) + 2 * _HEATMAP_MARGIN)
