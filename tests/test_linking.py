@@ -11,7 +11,8 @@ from limbtrack.core import geometry, human
 from limbtrack.metrics import identity
 from limbtrack.simulation import Scene, Walker
 from limbtrack.simulation.figure import Outfit
-from limbtrack.tracking import smoothing
+from limbtrack.tracking import offline, smoothing, tracklets
+from limbtrack.tracking.identities import Rules
 from limbtrack.tracking.sides import repair_sides
 
 RED, BLUE = Outfit((210, 40, 40), (200, 190, 160)), Outfit((40, 70, 210), (30, 30, 40))
@@ -45,6 +46,20 @@ def test_no_identity_is_ever_in_two_places(seed):
     tracks = limbtrack.link(Poses.of(Skeleton(()), boxes, frames=rng.integers(0, 150, 900)), fps=10)
     assert len(tracks) > 100
     assert len(set(zip(tracks.frames, tracks.track_ids, strict=True))) == len(tracks)
+
+
+@pytest.mark.parametrize("last_confidence, identities", [(0.5, 1), (0.9, 2)])
+def test_a_track_that_fades_after_its_successor_began_is_joined_to_it(last_confidence, identities):
+    frames = np.r_[0:53, 50:100]
+    astray = np.r_[np.zeros(47), 1:7, np.zeros(50)]
+    centres = np.column_stack([2.0 * frames - 6 * astray, np.full(len(frames), 100)])
+    poses = Poses.of(
+        Skeleton(()), geometry.boxes_around(centres, np.array([40, 100])),
+        confidence=np.where(astray > 0, last_confidence, 0.9),
+        track_ids=np.repeat([0, 1], [53, 50]), frames=frames, times=frames / 25,
+    )  # fmt: skip
+    pieces = tracklets.from_detections(poses, policy=None)
+    assert len(set(offline.finish(pieces, Rules(doubt=0.3)).track_ids)) == identities
 
 
 @pytest.mark.parametrize("turned_back", [False, True])

@@ -50,13 +50,7 @@ def uninterrupted(long_clip, model):
     return job.output.read_bytes()
 
 
-GHOST = pytest.mark.xfail(
-    reason="where all three overlap, a fading track outlives its successor's start, "
-    "and stitching cannot join tracks that share frames"
-)
-
-
-@pytest.mark.parametrize("key_frames", [4, pytest.param(5, marks=GHOST), 6])
+@pytest.mark.parametrize("key_frames", [4, 5, 6])
 def test_identities_cross_the_seams(
     small_chunks, monkeypatch, key_frames, clip, model, scene, tracked
 ):

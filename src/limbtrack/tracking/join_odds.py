@@ -18,6 +18,7 @@ from limbtrack.tracking.timeline import Timeline
 
 WEIGHTS_FILE = Path(__file__).with_name("join_weights.json")
 _MAX_SPEED = 6.0  # body sizes a second
+_FADED, _LINGER = 0.8, 0.35  # of a piece's usual confidence, and seconds
 
 
 class End(NamedTuple):
@@ -39,9 +40,9 @@ class Pieces(NamedTuple):
     @staticmethod
     def of(poses: Poses, piece: np.ndarray, timeline: Timeline) -> Pieces:
         """`piece` numbers each row's piece from 0. The rows are in order of time."""
-        count, rows = piece.max() + 1, np.arange(len(piece))
-        first, last = np.empty((2, count), np.intp)
-        first[piece[::-1]], last[piece] = rows[::-1], rows
+        firm = _firm(poses, piece)
+        poses, piece = poses[firm], piece[firm]
+        first, last = _end_rows(piece)
         states = motion.as_states(poses.boxes - timeline.box_pans(poses.frames))
         left, right = np.percentile(poses.boxes[:, 0], 1), np.percentile(poses.boxes[:, 2], 99)
 
@@ -107,6 +108,23 @@ class Pieces(NamedTuple):
             *spread(a.confidence, b.confidence),
             *np.clip(spread(a.margin, b.margin), 0, 0.3),
         ])  # fmt: skip
+
+
+def _end_rows(piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.arange(len(piece))
+    first, last = np.empty((2, piece.max() + 1), np.intp)
+    first[piece[::-1]], last[piece] = rows[::-1], rows
+    return first, last
+
+
+def _firm(poses: Poses, piece: np.ndarray) -> np.ndarray:
+    """All rows but a faded start or end, where a track may have slipped off its body."""
+    usual = np.bincount(piece, poses.confidence) / np.bincount(piece)
+    sure = poses.confidence >= _FADED * usual[piece]
+    start, stop = (poses.times[rows] for rows in _end_rows(piece))
+    first, last = (poses.times[sure][rows] for rows in _end_rows(piece[sure]))
+    first, last = np.minimum(first, start + _LINGER), np.maximum(last, stop - _LINGER)
+    return (poses.times >= first[piece]) & (poses.times <= last[piece])
 
 
 def _size(states: np.ndarray) -> np.ndarray:

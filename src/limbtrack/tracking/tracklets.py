@@ -79,7 +79,7 @@ def _detect(model: Model, frames: Iterable[Frame], interval: float) -> Iterator[
 
 
 def from_detections(
-    poses: Poses, frames: Iterable[Frame] | None = None, policy: Policy = THOROUGH
+    poses: Poses, frames: Iterable[Frame] | None = None, policy: Policy | None = THOROUGH
 ) -> Tracklets:
     """Match another tool's detections. The frames add appearance and the camera's movement."""
     poses = poses[(poses.confidence >= MIN_CONFIDENCE)]
