@@ -12,8 +12,10 @@ from limbtrack.metrics import identity
 from limbtrack.simulation import Scene, Walker
 from limbtrack.simulation.figure import Outfit
 from limbtrack.tracking import offline, smoothing, tracklets
+from limbtrack.tracking.absorbing import absorb
 from limbtrack.tracking.identities import Rules
 from limbtrack.tracking.sides import repair_sides
+from limbtrack.tracking.timeline import Timeline
 
 RED, BLUE = Outfit((210, 40, 40), (200, 190, 160)), Outfit((40, 70, 210), (30, 30, 40))
 
@@ -60,6 +62,18 @@ def test_a_track_that_fades_after_its_successor_began_is_joined_to_it(last_confi
     )  # fmt: skip
     pieces = tracklets.from_detections(poses, policy=None)
     assert len(set(offline.finish(pieces, Rules(doubt=0.3)).track_ids)) == identities
+
+
+@pytest.mark.parametrize("host_is_hidden", [False, True])
+def test_a_piece_on_a_tracks_path_is_absorbed_only_into_a_real_gap(host_is_hidden):
+    keys, guest = np.arange(0, 200, 8), np.arange(81, 104)
+    host = np.setdiff1d(keys, guest) if host_is_hidden else keys
+    frames = np.sort(np.r_[2 * host, 2 * guest + 1])
+    frames, piece = np.divmod(frames, 2)
+    frames, piece = np.r_[frames, 200:220], np.r_[piece, np.zeros(20, int)]
+    poses = Poses.of(Skeleton(()), np.tile([0, 0, 40, 100], (len(frames), 1)), frames=frames)
+    timeline = Timeline(keys, keys / 25, keys, np.zeros((len(keys), 2)), np.zeros(0))
+    assert absorb(poses, piece, timeline).tolist() == [0, 0 if host_is_hidden else 1]
 
 
 @pytest.mark.parametrize("turned_back", [False, True])

@@ -23,19 +23,20 @@ def absorb(poses: Poses, piece: np.ndarray, timeline: Timeline) -> np.ndarray:
     boxes, frames = poses.boxes - timeline.box_pans(poses.frames), poses.frames
     first, last = (frames[[rows[end] for rows in members]] for end in (0, -1))
     sizes, hosts = np.bincount(piece), np.arange(len(members))
+    # Between key frames only some bodies are looked at, so a missing sighting there is no gap.
+    on_key_frame = np.isin(frames, timeline.pan_frames)
     # The largest go first, so that a piece's host has already found its own.
     for guest in np.argsort(-sizes, kind="stable"):
         rows, best = members[guest], _ON_PATH
+        keys = frames[rows[on_key_frame[rows]]]
         middle = frames[rows[len(rows) // 2]]
         span = np.searchsorted(frames, [first[guest], last[guest] + 1])
         for other in np.flatnonzero((first < middle) & (last > middle) & (sizes > sizes[guest])):
             # Only the sightings around the guest matter, and a host may last for hours.
             start, stop = np.searchsorted(members[other], span)
             theirs = members[other][max(start - 1, 0) : stop + 1]
-            if (
-                hosts[other] == other
-                and np.isin(frames[rows], frames[theirs]).mean() <= _MAX_SHARED
-            ):
+            shared = np.isin(keys, frames[theirs]).sum()
+            if hosts[other] == other and shared <= _MAX_SHARED * len(keys):
                 path = [np.interp(frames[rows], frames[theirs], edge) for edge in boxes[theirs].T]
                 if (overlap := geometry.iou(boxes[rows], np.column_stack(path)).mean()) > best:
                     hosts[guest], best = other, overlap

@@ -28,6 +28,7 @@ class _Span(NamedTuple):
     last: int
     before: Poses | None
     after: Poses | None
+    target: int | None = None  # the frame to look at, if not the middle one
 
 
 def look_between(model: Model, frames: list[Frame], before: Poses, after: Poses) -> list[Poses]:
@@ -45,7 +46,8 @@ def look_between(model: Model, frames: list[Frame], before: Poses, after: Poses)
             if urgency[index] >= _FAST or (urgency[index] >= _NOTICEABLE and spare >= 1):
                 spare -= urgency[index] < np.inf
                 span = spans[index]
-                chosen.setdefault((span.first + span.last) // 2, []).append(span)
+                middle = (span.first + span.last) // 2 if span.target is None else span.target
+                chosen.setdefault(middle, []).append(span)
         spans = []
         for middle, group in chosen.items():
             for span, pose in zip(group, _look(model, frames[middle], group), strict=True):
@@ -56,11 +58,14 @@ def look_between(model: Model, frames: list[Frame], before: Poses, after: Poses)
 
 def _first_spans(count: int, before: Poses, after: Poses) -> list[_Span]:
     rows = {track: row for row, track in enumerate(after.track_ids.tolist())}
-    spans = []
+    spans, last = [], count - 1
+    # Most newcomers and leavers are there all the while, which one look at the far end shows.
     for row, track in enumerate(before.track_ids.tolist()):
-        partner = rows.pop(track, None)
-        spans.append(_Span(0, count - 1, before[row], None if partner is None else after[partner]))
-    spans += [_Span(0, count - 1, None, after[row]) for row in rows.values()]
+        if track in rows:
+            spans.append(_Span(0, last, before[row], after[rows.pop(track)]))
+        else:
+            spans.append(_Span(0, last, before[row], None, target=last))
+    spans += [_Span(0, last, None, after[row], target=0) for row in rows.values()]
     # A track that was only cut in two needs no following: its other half is right there.
     loose_before = before.boxes[~np.isin(before.track_ids, after.track_ids)]
     loose_after = after.boxes[list(rows.values())]

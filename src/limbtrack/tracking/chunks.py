@@ -1,4 +1,4 @@
-"""A video in chunks of about 25 seconds, each tracked from a fresh start.
+"""A video in chunks of about 30 seconds, each tracked from a fresh start.
 
 A chunk's result depends on its frames alone, so chunks can be saved, resumed and shared among
 machines, and the tracks come out the same. Neighbours share one frame, which joins them again.

@@ -15,7 +15,7 @@ from limbtrack.tracking.association import Associator, Policy
 from limbtrack.tracking.camera import Viewpoint
 from limbtrack.video.reader import Frame
 
-KEY_FRAME_INTERVAL = 0.155  # seconds: every fifth frame at 30 fps, every fourth at 25
+KEY_FRAME_INTERVAL = 0.19  # seconds: every sixth frame at 30 fps, every fifth at 25
 _MIN_CONFIDENCE = 0.22
 _NEWCOMER_DETECTION = 0.35  # weaker boxes seldom hold somebody who can start a track
 # Without the detector's support a track's word fades, so that none lives on in the background.
