@@ -13,6 +13,7 @@ from limbtrack.core import geometry, human
 from limbtrack.core.poses import Poses
 from limbtrack.core.tracks import Tracks, VideoInfo
 from limbtrack.formats import coco as coco_format
+from limbtrack.grouping import top_down
 from limbtrack.metrics import coco, evaluate, identity, joints
 from limbtrack.models.stages import Proposals
 from limbtrack.video.images import read_image
@@ -33,9 +34,9 @@ def photo_scores(model: limbtrack.Model, folder: Path, truth: dict) -> dict:
         boxes[entry["image_id"]] += [entry["bbox"]] * (entry["num_keypoints"] > 0)
     for frame, image in enumerate(truth["images"]):
         true = geometry.from_xywh(np.reshape(boxes[image["id"]], (-1, 4))) - 0.5
-        proposals = Proposals(true, np.ones(len(true)), thorough=True)
-        picture = Picture(read_image(folder / image["file_name"]))
-        given.append(model.reader.read(picture, proposals).taken_at(frame, 0))
+        picture, sure = Picture(read_image(folder / image["file_name"])), np.ones(len(true))
+        first = model.reader.read(picture, Proposals(true, sure))
+        given.append(top_down.read_again(model.reader, picture, first, sure).taken_at(frame, 0))
     boxed = Tracks.collect(Poses.concatenate(model.skeleton, given), VideoInfo(images=names))
     return {
         "whole pipeline": keypoint_ap(truth, coco_format.results(whole)),

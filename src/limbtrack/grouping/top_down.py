@@ -60,13 +60,17 @@ def find_poses(
     support = detections.scores[likely]
     poses = read_whole(model.reader, picture, Proposals(detections.boxes[likely], support))
     if model.reader.cheap:
-        # A pose frames its body better than the detector does.
         rows = distinct(poses, min(min_confidence, _WORTH_A_SECOND_LOOK))
         poses, again = poses[rows], poses.confidence[rows] >= _WORTH_A_SECOND_LOOK
-        framed = proposals_from(poses[again], picture, support[rows][again])
-        both = _blended(poses[again], model.reader.read(picture, framed._replace(thorough=True)))
+        both = read_again(model.reader, picture, poses[again], support[rows][again])
         poses = Poses.concatenate(poses.skeleton, [both, poses[~again]])
     return poses[distinct(poses, min_confidence, model.max_bodies)]
+
+
+def read_again(reader: Reader, picture: Picture, first: Poses, support: np.ndarray) -> Poses:
+    """The poses, blended with a second look. A pose frames its body better than a detector does."""
+    framed = proposals_from(first, picture, support)._replace(again=True)
+    return _blended(first, reader.read(picture, framed))
 
 
 def _blended(a: Poses, b: Poses) -> Poses:

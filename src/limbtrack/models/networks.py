@@ -62,14 +62,14 @@ class PersonNetwork:
         hints = proposals.hints or poses
         anchors = self._manifest.anchors(hints.keypoints, hints.skeleton)
         all_fits, heat = np.zeros((len(boxes), 2, 3)), [np.zeros(0)] * len(boxes)
-        choices, scales = person_codec.choose_crops(boxes, shapes, self._manifest.crop_margin)
+        zoom = person_codec.CLOSE_ZOOM if proposals.again else person_codec.ZOOM
+        choices, scales = person_codec.choose_crops(boxes, shapes, self._manifest.crop_margin, zoom)
+        run = self._run_mirrored if proposals.again and self._manifest.mirrored else self._run
         for group in groups(choices):
             shape = shapes[choices[group[0]]]
             for rows in np.split(group, range(_BATCH, len(group), _BATCH)):
                 fits = stages.crop_fits(boxes[rows], scales[rows], shape)
-                crops = self._crops(picture, fits, boxes[rows], anchors[rows], shape)
-                both_ways = proposals.thorough and self._manifest.mirrored
-                maps = self._run_both_ways(list(crops)) if both_ways else self._run(crops)
+                maps = run(self._crops(picture, fits, boxes[rows], anchors[rows], shape))
                 found, all_fits[rows] = person_codec.decode(maps), fits
                 for row, own in zip(rows, maps, strict=True):
                     heat[row] = own[: len(self.skeleton)]
@@ -107,8 +107,7 @@ class PersonNetwork:
     def _run(self, crops: Iterable[Inputs]) -> np.ndarray:
         return np.concatenate([maps for (maps,) in self._network.run(crops)])
 
-    def _run_both_ways(self, crops: list[Inputs]) -> np.ndarray:
+    def _run_mirrored(self, crops: Iterable[Inputs]) -> np.ndarray:
         """A crop and its mirror image make different mistakes."""
-        turned = [(image[:, :, ::-1], hints[..., ::-1]) for image, hints in crops]
-        plain, mirrored = np.split(self._run(crops + turned), 2)
-        return (plain + person_codec.mirror(mirrored, self.skeleton.flip_indices)) / 2
+        maps = self._run((image[:, :, ::-1], hints[..., ::-1]) for image, hints in crops)
+        return person_codec.mirror(maps, self.skeleton.flip_indices)

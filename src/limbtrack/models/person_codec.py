@@ -15,6 +15,7 @@ import numpy as np
 from limbtrack.core import geometry
 
 STRIDE = 8
+ZOOM, CLOSE_ZOOM = 1.3, 2.0  # the maps are coarse, so small bodies gain from enlarging
 POOLED_VALUES = 10
 HINT_CHANNELS = 2
 EDGE_UNIT = 32.0  # pixels in one unit of a box edge's offset
@@ -57,12 +58,14 @@ def crop_scale(boxes: np.ndarray, shape: tuple[int, int], margin: float) -> np.n
 
 
 def choose_crops(
-    boxes: np.ndarray, shapes: Sequence[tuple[int, int]], margin: float
+    boxes: np.ndarray, shapes: Sequence[tuple[int, int]], margin: float, zoom: float = ZOOM
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each box the first of `shapes` that loses next to no detail, and its scale there."""
+    """For each box the first of `shapes` that shows it nearly at its best, and its scale there.
+
+    Enlarging by more than `zoom` counts as no better.
+    """
     scales = np.stack([crop_scale(boxes, shape, margin) for shape in shapes])
-    # Enlarging a little helps small bodies.
-    choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), 1.3)).argmax(axis=0)
+    choices = (scales >= 0.92 * np.minimum(scales.max(axis=0), zoom)).argmax(axis=0)
     return choices, scales[choices, np.arange(len(boxes))]
 
 

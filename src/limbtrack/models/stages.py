@@ -26,7 +26,7 @@ class Proposals(NamedTuple):
     boxes: np.ndarray  # (N, 4)
     support: np.ndarray  # (N,): how strongly the detector believes in each
     hints: Poses | None = None  # where each body's joints are expected; NaN where unknown
-    thorough: bool = False  # twice the time may go on a slightly better answer
+    again: bool = False  # they have been read before, so other mistakes are wanted
 
 
 class Finder(Protocol):
