@@ -27,7 +27,7 @@ from limbtrack.video.reader import Bookmark
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Chunks of 20 frames, and blocks of 40."""
-    monkeypatch.setattr(chunks, "KEY_FRAMES_PER_CHUNK", 5)
+    monkeypatch.setattr(chunks, "KEY_FRAMES_PER_CHUNK", 4)
     monkeypatch.setattr(chunks, "CHUNKS_PER_BLOCK", 2)
 
 
@@ -37,7 +37,7 @@ def long_clip(scene, tmp_path_factory):
     alone = replace(scene, walkers=scene.walkers[:1], pillars=())
     frames = [np.ascontiguousarray(alone.draw(abs(n % 60 - 30) / 6)[::2, ::2]) for n in range(60)]
     return videos.write(
-        tmp_path_factory.mktemp("long") / "long.mp4", frames * 14, rate=6, options={"g": "40"}
+        tmp_path_factory.mktemp("long") / "long.mp4", frames * 14, rate=5, options={"g": "40"}
     )
 
 
@@ -50,7 +50,7 @@ def uninterrupted(long_clip, model):
     return job.output.read_bytes()
 
 
-@pytest.mark.parametrize("key_frames", [4, 5, 6])
+@pytest.mark.parametrize("key_frames", [3, 4, 5])
 def test_identities_cross_the_seams(
     small_chunks, monkeypatch, key_frames, clip, model, scene, tracked
 ):
