@@ -167,6 +167,7 @@ def test_a_version_1_manifest_opens_whole(request):
     [
         ('"format_version": 1', '"format_version": 2', "newer"),
         ('"detector_side": 640', '"detector_side": 64000', "sizes"),
+        ('"crop_margin": 1.', '"crop_margin": 0.', "margin"),
         ('"sigmas"', '"other"', "not a valid manifest"),
     ],
 )
