@@ -16,6 +16,7 @@ _MIN_DETECTION = 0.1
 _LARGE_BODY = (130, 220, 330)  # detector pixels over which the overview takes over
 _OVERVIEW_STEP = 96
 _BATCH = 32
+_CLOSE_MARGIN, _CLOSE_ZOOM = 0.96, 2.0  # a second look knows where the body ends
 
 
 class Detector:
@@ -62,8 +63,10 @@ class PersonNetwork:
         hints = proposals.hints or poses
         anchors = self._manifest.anchors(hints.keypoints, hints.skeleton)
         all_fits, heat = np.zeros((len(boxes), 2, 3)), [np.zeros(0)] * len(boxes)
-        zoom = person_codec.CLOSE_ZOOM if proposals.again else person_codec.ZOOM
-        choices, scales = person_codec.choose_crops(boxes, shapes, self._manifest.crop_margin, zoom)
+        margin, zoom = self._manifest.crop_margin, person_codec.ZOOM
+        if proposals.again:
+            margin, zoom = _CLOSE_MARGIN * margin, _CLOSE_ZOOM
+        choices, scales = person_codec.choose_crops(boxes, shapes, margin, zoom)
         run = self._run_mirrored if proposals.again and self._manifest.mirrored else self._run
         for group in groups(choices):
             shape = shapes[choices[group[0]]]

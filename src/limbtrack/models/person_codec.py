@@ -15,7 +15,7 @@ import numpy as np
 from limbtrack.core import geometry
 
 STRIDE = 8
-ZOOM, CLOSE_ZOOM = 1.3, 2.0  # the maps are coarse, so small bodies gain from enlarging
+ZOOM = 1.3  # the maps are coarse, so small bodies gain from enlarging
 POOLED_VALUES = 10
 HINT_CHANNELS = 2
 EDGE_UNIT = 32.0  # pixels in one unit of a box edge's offset
