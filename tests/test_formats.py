@@ -213,6 +213,12 @@ def test_a_damaged_file_loads_or_is_refused_by_name(sample, tmp_path, format, wh
         assert str(error).startswith(str(path)) and "\n" not in str(error)
 
 
+def test_a_number_too_large_to_store_is_refused_without_a_warning(tmp_path):
+    (path := tmp_path / "det.txt").write_text("1,1,9e99,5,10,20,1")
+    with pytest.raises(LimbtrackError, match="coordinates beyond"):
+        limbtrack.load(path)
+
+
 @pytest.mark.parametrize("name", ["tracks-v1.parquet", "tracks-v1.npz"])
 def test_version_1_opens_whole(name):
     tracks = limbtrack.load(Path(__file__).parent / "stored" / name)

@@ -50,7 +50,7 @@ def uninterrupted(long_clip, model):
     return job.output.read_bytes()
 
 
-@pytest.mark.parametrize("key_frames", [3, 4, 5])
+@pytest.mark.parametrize("key_frames", [4, 5, 6])
 def test_identities_cross_the_seams(
     small_chunks, monkeypatch, key_frames, clip, model, scene, tracked
 ):

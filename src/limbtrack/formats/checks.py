@@ -26,7 +26,8 @@ _MALFORMED = (
 def parsing(path: Path, problems: tuple[type[Exception], ...] = _MALFORMED) -> Iterator[None]:
     """Turn whatever a malformed file raises into one line that names it."""
     try:
-        yield
+        with np.errstate(over="ignore"):  # `validate` refuses what overflows
+            yield
     except LimbtrackError as error:
         raise (
             error if str(error).startswith(f"{path}") else LimbtrackError(f"{path}: {error}")
