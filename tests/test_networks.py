@@ -1,3 +1,4 @@
+import copy
 import shutil
 
 import numpy as np
@@ -14,6 +15,7 @@ from limbtrack.models.manifest import BUNDLED, DETECTOR_FILE, PERSON_FILE, Manif
 from limbtrack.models.runtime import OnnxRuntime, OpenVinoRuntime
 from limbtrack.training import augment, weights
 from limbtrack.training.depthwise import DepthwiseConvolution
+from limbtrack.training.layers import Unit
 from limbtrack.training.networks import Detector, PersonNetwork
 from limbtrack.training.optimiser import Muon
 
@@ -72,6 +74,28 @@ def test_the_depthwise_gradients_are_torchs(kernel, stride):
         torch.autograd.grad(output.square().sum(), (inputs, weight)) for output in outputs
     )
     torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("activation", ["relu", "relu6", "none"])
+@pytest.mark.parametrize(("outputs", "kernel"), [(None, 3), (9, 1), (9, 3)])
+def test_a_unit_trains_as_torchs_own_layers_do(outputs, kernel, activation):
+    torch.manual_seed(0)
+    unit = Unit(6, outputs, kernel, activation=activation)
+    torch.nn.init.normal_(unit.norm.weight, std=4)
+    torch.nn.init.normal_(unit.norm.bias)
+    clamp = {"relu": torch.nn.ReLU, "relu6": torch.nn.ReLU6, "none": torch.nn.Identity}[activation]
+    plain = copy.deepcopy(torch.nn.Sequential(unit.conv, unit.norm, clamp()))
+    inputs = (torch.randn(5, 6, 8, 10) + 3).requires_grad_()
+    pull = torch.randn(5, unit.outputs, 8, 10)
+
+    def results(layers, norm):
+        output = layers(inputs)
+        gradients = torch.autograd.grad(output, (inputs, *layers.parameters()), pull)
+        return output, gradients, norm.running_mean, norm.running_var
+
+    torch.testing.assert_close(
+        results(unit, unit.norm), results(plain, plain[1]), rtol=1e-3, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("file", [DETECTOR_FILE, PERSON_FILE])

@@ -7,9 +7,11 @@ from torch import nn
 from torch.nn import functional
 
 from limbtrack.training.depthwise import DepthwiseConvolution
+from limbtrack.training.normalising import clamped_norm
 
 Activation = Literal["relu", "relu6", "none"]
 Layer = tuple[torch.Tensor, torch.Tensor]  # filters and biases, with any batch norm folded in
+_BOUNDS = {"relu": (0, torch.inf), "relu6": (0, 6), "none": (-torch.inf, torch.inf)}
 
 
 class Unit(nn.Module):
@@ -48,13 +50,26 @@ class Unit(nn.Module):
             x = functional.conv2d(
                 x, weight, bias, conv.stride, conv.padding, conv.dilation, conv.groups
             )
-        elif self.training and conv.groups > 1 and x.is_cpu:
-            x = norm(DepthwiseConvolution.apply(x, conv.weight, self.stride))
+        elif self.training and x.is_cpu:
+            x = self._convolve_quickly(x)
+            # Ours runs on one thread, so PyTorch's overtakes it when given many.
+            if x.dtype == torch.float32 and torch.get_num_threads() <= 2:
+                return clamped_norm(x, norm, _BOUNDS[self.activation])
+            x = norm(x)
         else:
             x = norm(conv(x))
         if self.activation == "none":
             return x
         return functional.relu6(x, inplace=True) if self.activation == "relu6" else x.relu_()
+
+    def _convolve_quickly(self, x: torch.Tensor) -> torch.Tensor:
+        conv = self.conv
+        if conv.groups > 1:
+            return DepthwiseConvolution.apply(x, conv.weight, self.stride)
+        if conv.kernel_size == conv.stride == (1, 1):
+            mixed = functional.linear(x.permute(0, 2, 3, 1), conv.weight.flatten(1))
+            return mixed.permute(0, 3, 1, 2)
+        return conv(x)
 
 
 class Block(nn.Module):
