@@ -26,6 +26,9 @@ class _Spread(NamedTuple):
         return np.clip(values, self.floor, self.ceiling)
 
 
+_PIXELS = _Spread(np.array([_LEVELS / 2]), np.array([_LEVELS / 2]), floor=0)
+
+
 def quantise(model: Any, opset: Any) -> None:
     """Change an OpenVINO model in place. Convolutions of inputs with unknown spread are left."""
     spreads: dict[str, _Spread | None] = {}
@@ -58,7 +61,9 @@ def _spread(node: Any, inputs: list[_Spread | None]) -> _Spread | None:
             return given._replace(ceiling=bound.max())
         case "Add", [_Spread() as a, _Spread() as b]:
             return _Spread(a.clipped(a.centre) + b.clipped(b.centre), np.hypot(a.reach, b.reach))
-        case "Interpolate", [given, *_]:
+        case "Parameter", _ if node.get_element_type().to_dtype() == np.uint8:
+            return _PIXELS
+        case "Interpolate" | "Transpose" | "Convert", [given, *_]:
             return given
     return None
 
@@ -76,7 +81,9 @@ def _replace(convolution: Any, spread: _Spread, opset: Any) -> None:
     )
     step = (high - low) / _LEVELS
     unit = np.abs(filters * step).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_WEIGHT + 1e-20
-    weights = np.round(filters * step / unit)
+    # Neighbouring pixels are alike, so each tap makes up for the rounding of those before it.
+    taps = (filters * step / unit).reshape(*filters.shape[:2], -1)
+    weights = np.diff(taps.cumsum(axis=-1).round(), prepend=np.float32(0)).reshape(filters.shape)
     # With this bias, rounding the weights makes no error where the input has its usual value.
     bias = (filters * usual - weights * unit * (usual - low) / step).sum(axis=(1, 2, 3))
 

@@ -183,7 +183,8 @@ class OpenVinoRuntime:
         quickest = architecture == "intel64" and "BF16" not in abilities
         eight_bits = quickest if self._eight_bits is None else self._eight_bits
         openvino = import_openvino()
-        setup = repr((self.digest, shapes, cores, processor, eight_bits, openvino.get_version()))
+        makers = openvino.get_version(), eight_bits and Path(eight_bit.__file__).read_bytes()
+        setup = repr((self.digest, shapes, cores, processor, makers))
         saved = (
             platformdirs.user_cache_path("limbtrack")
             / "compiled"

@@ -16,6 +16,7 @@ import numpy as np
 
 from limbtrack.core.errors import MAX_PIXELS, LimbtrackError
 from limbtrack.core.files import files_in, require_file
+from limbtrack.core.threads import core_count
 from limbtrack.core.tracks import VideoInfo, check_rate
 from limbtrack.video.images import IMAGE_SUFFIXES, read_image
 from limbtrack.video.picture import Picture, VideoPicture, middle
@@ -23,6 +24,7 @@ from limbtrack.video.picture import Picture, VideoPicture, middle
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".mts", ".wmv"}
 DEFAULT_FPS = 30.0
 _NETWORK_TIMEOUT = 10.0
+_MOST_DECODING_THREADS = 16
 _TEXT_CODECS = {"ansi", "bintext", "xbin", "idf"}  # FFmpeg would draw text files as video
 
 
@@ -181,6 +183,8 @@ class Video:
             stream = _picture_stream(container)
             context, tick = stream.codec_context, stream.time_base or 0
             context.thread_type, size = "AUTO", (context.width, context.height)
+            # FFmpeg would start one more thread than there are cores, which the networks need.
+            context.thread_count = min(core_count(), _MOST_DECODING_THREADS)
             frames = self._decode(container, stream)
             if start and (wanted := start.stamp) is not None:
                 with suppress(av.FFmpegError):
