@@ -35,7 +35,9 @@ def small_chunks(monkeypatch):
 def long_clip(scene, tmp_path_factory):
     """One walker going to and fro for six real chunks, at a rate that makes every frame a key."""
     alone = replace(scene, walkers=scene.walkers[:1], pillars=())
-    frames = [np.ascontiguousarray(alone.draw(abs(n % 60 - 30) / 6)[::2, ::2]) for n in range(60)]
+    frames = [alone.draw(abs(n % 60 - 30) / 6)[::2, ::2] for n in range(60)]
+    # The detector's work goes with the height of a wide picture.
+    frames = [np.pad(frame, ((0, 0), (0, 640), (0, 0)), "edge") for frame in frames]
     return videos.write(
         tmp_path_factory.mktemp("long") / "long.mp4", frames * 14, rate=5, options={"g": "40"}
     )
