@@ -49,3 +49,18 @@ def test_a_photos_second_look_keeps_the_joints_that_only_one_look_is_sure_of():
     found = Detections(np.array([[70.0, 10, 210, 230]]), np.ones(1))
     poses = top_down.find_poses(model, PICTURE, found, 0.3)
     np.testing.assert_allclose(poses.keypoints, [POINTING], atol=0.1)
+
+
+def test_two_looks_that_disagree_give_the_surer_joint_and_less_confidence():
+    box = np.array([[70.0, 10, 210, 230]])
+
+    def blend(shift):
+        first = Poses.of(ARM, box, POINTING[None], np.full((1, 4), 0.9), 0.9)
+        second = Poses.of(ARM, box, (POINTING + shift)[None], np.full((1, 4), 0.8), 0.9)
+        reader = SimpleNamespace(read=lambda picture, proposals: second)
+        return top_down.read_again(reader, PICTURE, first, np.ones(1))
+
+    near, far = blend(2), blend(np.array([0, 0, 0, -90])[:, None])
+    np.testing.assert_allclose(near.keypoints, [POINTING + 1], atol=0.1)
+    np.testing.assert_allclose(far.keypoints, [POINTING], atol=0.01)
+    assert far.confidence[0] < 0.8 < near.confidence[0]

@@ -12,6 +12,7 @@ from limbtrack.video.picture import Picture
 
 MIN_JOINT_SCORE = 0.1
 _SAME_POSE = 0.7  # two poses this similar are one body
+_POSE_SIGMA, _SAME_JOINT = 0.075, 0.12  # tolerances, as COCO's sigmas are
 _WORTH_A_SECOND_LOOK = 0.4
 _SURE_JOINT = 0.4
 _STICKS_OUT, _ARM = 0.02, 0.17  # body sizes
@@ -27,7 +28,7 @@ def distinct(poses: Poses, min_confidence: float, most: int | None = None) -> np
     """The rows of each body's best pose, best first."""
     rows = np.flatnonzero(poses.confidence >= min_confidence)
     poses = poses[rows]
-    same = poses.similarity(poses, 0.075) > _SAME_POSE
+    same = poses.similarity(poses, _POSE_SIGMA) > _SAME_POSE
     same |= geometry.iou(poses.boxes[:, None], poses.boxes) > 0.85
     return rows[geometry.suppress(same, poses.confidence)[:most]]
 
@@ -74,12 +75,16 @@ def read_again(reader: Reader, picture: Picture, first: Poses, support: np.ndarr
 
 
 def _blended(a: Poses, b: Poses) -> Poses:
-    """Two looks at the same bodies as one. The surer has most of the say on each joint."""
-    share = ((b.scores**3 + 1e-6) / (a.scores**3 + b.scores**3 + 2e-6))[..., None]
+    """Two looks at the same bodies as one, which is the surer the better they agree."""
+    share = (b.scores + 1e-6) / (a.scores + b.scores + 2e-6)
+    # Half way between two different limbs is on neither.
+    alike = geometry.joint_similarity(a.keypoints, b.keypoints, a.boxes, _SAME_JOINT) > 0.5
+    share = np.where(alike, share, share.round())[..., None]
+    agreement = a.similarity(b, _POSE_SIGMA).diagonal()
     return replace(
         a,
         keypoints=a.keypoints + share * (b.keypoints - a.keypoints),
         scores=(a.scores + b.scores) / 2,
         boxes=(a.boxes + b.boxes) / 2,
-        confidence=(a.confidence + b.confidence) / 2,
+        confidence=(a.confidence + b.confidence) / 2 * agreement**0.5,
     )
