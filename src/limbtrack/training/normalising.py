@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 # Everything but the assumption that no number is infinite, since bounds can be.
-_kernel = numba.njit(fastmath={"reassoc", "contract", "nsz"}, cache=True, nogil=True)
+_kernel: Any = numba.njit(fastmath={"reassoc", "contract", "nsz"}, cache=True, nogil=True)
 _RUN = 128  # rows summed in float32 before the sum is moved to float64
 
 
