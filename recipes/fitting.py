@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--workers", type=int, default=0, help="processes that draw batches")
     parser.add_argument("--uses", type=int, default=1, help="of each batch")
     parser.add_argument("--partner", type=Path, help="the work folder of a run to average with")
+    parser.add_argument("--keep", type=float, default=0, help="share of the starting weights")
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.backends.cudnn.benchmark = True
@@ -38,10 +40,13 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def meet(network: torch.nn.Module, checkpoint: Path) -> None:
     """Go half way to another run's weights. Unlike shared gradients, this makes neither wait."""
     if checkpoint.exists():
-        theirs = load_file(checkpoint)
-        for name, ours in network.state_dict().items():
-            if ours.is_floating_point():
-                ours.lerp_(theirs[name].to(ours.device), 0.5)
+        blend(network, load_file(checkpoint), 0.5)
+
+
+def blend(network: torch.nn.Module, theirs: dict[str, torch.Tensor], share: float) -> None:
+    for name, ours in network.state_dict().items():
+        if ours.is_floating_point():
+            ours.lerp_(theirs[name].to(ours.device), share)
 
 
 def fit(
@@ -59,6 +64,7 @@ def fit(
 
     checkpoint = options.work / f"{name}.safetensors"
     options.work.mkdir(parents=True, exist_ok=True)
+    start = deepcopy(network.state_dict())
     loop.fit(
         network.to(options.device), feeding.echoed(batches, options.uses), loss,
         options.minutes * 60, checkpoint, report,
@@ -67,3 +73,4 @@ def fit(
     )  # fmt: skip
     if options.partner:
         meet(network, options.partner / checkpoint.name)
+    blend(network, start, options.keep)
